@@ -1,0 +1,1 @@
+"""What every layer shares: errors, seeding, users' code, and MXNet's set-up and quirks."""

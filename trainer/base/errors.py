@@ -1,0 +1,27 @@
+"""Expected failures. Each carries one message that names the cause and the cure."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class TrainerError(Exception):
+    """A run that could not go on."""
+
+    exit_status = 1
+
+
+class InputError(TrainerError, ValueError):
+    """Wrong flags, settings or data."""
+
+    exit_status = 2
+
+
+def unknown_name(kind: str, name: object, valid: Iterable[str], *, list_valid: bool = True) -> InputError:
+    """The error for a name that is not among `valid`, with the nearest one suggested."""
+    names = list(valid)
+    message = f"Unknown {kind} '{name}'."
+    if nearest := difflib.get_close_matches(str(name), names, n=1):
+        message += f" Did you mean '{nearest[0]}'?"
+    if list_valid:
+        message += f" Valid: {', '.join(names) or 'none'}."
+    return InputError(message)
