@@ -1,0 +1,69 @@
+"""Listing folders without their clutter, and noticing that files have changed."""
+
+import hashlib
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from trainer.base.errors import InputError
+
+CHUNK_BYTES = 1 << 20
+_CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found"}
+
+
+def is_clutter(name: str) -> bool:
+    """Whether this is something that systems and editors leave among people's files."""
+    return name.startswith(".") or name.lower() in _CLUTTER
+
+
+def composed(name: str) -> str:
+    """The name with its accents in one form; macOS stores them apart from their letters."""
+    return unicodedata.normalize("NFC", name)
+
+
+def list_folder(folder: Path) -> tuple[list[str], list[str]]:
+    """The names of the subfolders and of the files, each in an order that is the same on every system."""
+    folders: list[str] = []
+    files: list[str] = []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if not is_clutter(entry.name):
+                    (folders if entry.is_dir() else files).append(entry.name)
+    except OSError as error:
+        raise unreadable(folder, error) from error
+    return sorted(folders, key=composed), sorted(files, key=composed)
+
+
+def walk(folder: Path, prefix: str = "", ancestors: frozenset[Path] = frozenset()) -> Iterator[str]:
+    """The relative path of every file below `folder`. Links are followed, but not round in a circle."""
+    real = folder.resolve()
+    if real not in ancestors:
+        folders, files = list_folder(folder)
+        yield from (prefix + name for name in files)
+        for name in folders:
+            yield from walk(folder / name, f"{prefix}{name}/", ancestors | {real})
+
+
+def stamp(paths: Iterable[str | Path]) -> str:
+    """A digest that changes when any of the files is written, replaced, moved or removed."""
+    digest = hashlib.sha256()
+    for path in paths:
+        try:
+            status = os.stat(path)  # noqa: PTH116 (a Path for each of a million files is slow)
+            state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        except (OSError, ValueError):
+            state = "absent"
+        digest.update(os.fsencode(f"{path}\0{state}\0"))
+    return digest.hexdigest()
+
+
+def chunks_of(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while chunk := file.read(CHUNK_BYTES):
+            yield chunk
+
+
+def unreadable(path: str | Path, error: OSError) -> InputError:
+    return InputError(f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions.")

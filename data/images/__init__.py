@@ -1,0 +1,25 @@
+"""Labelled images: `open_images` finds and checks them, and `ImageBatches` turns them into network inputs."""
+
+from data.images.augmentation import AUGMENTATIONS, Augmentation
+from data.images.batches import ImageBatches
+from data.images.formats.user import UserDatasets
+from data.images.named import NAMED_DATASETS
+from data.images.opening import open_images, open_test_images
+from data.images.preprocessing import Preprocessing, measure_normalisation
+from data.images.sets import ImageData, ImageSet
+from data.labels import read_class_list
+
+__all__ = [
+    "AUGMENTATIONS",
+    "NAMED_DATASETS",
+    "Augmentation",
+    "ImageBatches",
+    "ImageData",
+    "ImageSet",
+    "Preprocessing",
+    "UserDatasets",
+    "measure_normalisation",
+    "open_images",
+    "open_test_images",
+    "read_class_list",
+]

@@ -1,0 +1,82 @@
+"""Random changes to NCHW batches. Each takes uniform numbers, a row for each image, and mixes nothing between rows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from data.images.framing import luminance
+from trainer.base.errors import InputError, unknown_name
+
+AUGMENTATIONS = ("crop", "resized-crop", "flip", "colour", "erase", "mixup")
+_ERASED_AREA = (0.02, 1 / 3)
+_ERASED_ASPECT = 3.3
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    kinds: tuple[str, ...] = ()
+    crop_padding: int | None = None  # None: an eighth of the side
+    colour_strength: float = 0.4
+    erase_probability: float = 0.25
+    mixup_alpha: float = 0.2
+
+    def __post_init__(self) -> None:
+        for kind in self.kinds:
+            if kind not in AUGMENTATIONS:
+                raise unknown_name("augmentation", kind, AUGMENTATIONS)
+        for name, is_valid, cure in (
+            ("crop_padding", (self.crop_padding or 0) >= 0, "of 0 or more"),
+            ("colour_strength", 0 <= self.colour_strength <= 1, "from 0 to 1"),
+            ("erase_probability", 0 <= self.erase_probability <= 1, "from 0 to 1"),
+            ("mixup_alpha", 0 <= self.mixup_alpha < math.inf, "of 0 or more"),
+        ):
+            if not is_valid:
+                raise InputError(f"data.{name} is {getattr(self, name)}. Give a number {cure}.")
+
+
+def shift(pixels: np.ndarray, draws: np.ndarray, padding: int | None) -> np.ndarray:
+    """Pad with zeros and crop back to size at a random place. Two draws."""
+    count, channels, height, width = pixels.shape
+    pad = max(1, min(height, width) // 8) if padding is None else padding
+    padded = np.zeros((count, channels, height + 2 * pad, width + 2 * pad), pixels.dtype)
+    padded[:, :, pad : pad + height, pad : pad + width] = pixels
+    top, left = (draws * (2 * pad + 1)).astype(np.intp).T
+    return sliding_window_view(padded, (height, width), axis=(2, 3))[np.arange(count), :, top, left]  # type: ignore[call-overload]
+
+
+def flip(pixels: np.ndarray, draws: np.ndarray) -> None:
+    """Mirror half of the images left to right, in place. One draw."""
+    chosen = draws[:, 0] < 0.5
+    pixels[chosen] = pixels[chosen][..., ::-1]
+
+
+def jitter_colour(pixels: np.ndarray, draws: np.ndarray, strength: float, white: float) -> np.ndarray:
+    """Scale brightness, contrast and saturation, each by 1 - strength to 1 + strength. Three draws."""
+    brightness, contrast, saturation = (1 + strength * (2 * draws.T - 1)).astype(np.float32)[..., None, None, None]
+    values = np.ascontiguousarray(pixels, np.float32)
+    # A user's floats may lie outside black to white already, and must not be cut to that.
+    darkest = pixels.min(axis=(1, 2, 3), keepdims=True).astype(np.float32).clip(max=0)
+    lightest = pixels.max(axis=(1, 2, 3), keepdims=True).astype(np.float32).clip(min=white)
+    if values.shape[1] == 3:
+        grey = luminance(values)
+        values *= saturation
+        values += grey * (1 - saturation)
+    level = values.mean(axis=(1, 2, 3), keepdims=True)
+    values *= contrast * brightness
+    values += level * (1 - contrast) * brightness
+    return np.minimum(np.maximum(values, darkest, out=values), lightest, out=values)
+
+
+def erase(inputs: np.ndarray, draws: np.ndarray, probability: float) -> None:
+    """Set a rectangle of some normalised images to 0, the mean colour, in place. Five draws."""
+    height, width = inputs.shape[2:]
+    smallest, largest = _ERASED_AREA
+    for row in np.flatnonzero(draws[:, 0] < probability):
+        size, stretch, down, across = draws[row, 1:].tolist()
+        area, aspect = (smallest + (largest - smallest) * size) * height * width, _ERASED_ASPECT ** (2 * stretch - 1)
+        tall = min(height, max(1, round(math.sqrt(area / aspect))))
+        wide = min(width, max(1, round(math.sqrt(area * aspect))))
+        top, left = int(down * (height - tall + 1)), int(across * (width - wide + 1))
+        inputs[row, :, top : top + tall, left : left + wide] = 0

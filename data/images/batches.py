@@ -1,0 +1,75 @@
+"""From a request for samples to a batch of network inputs."""
+
+import numpy as np
+
+from data.images.augmentation import Augmentation, erase, flip, jitter_colour, shift
+from data.images.framing import CROP_DRAWS, Framing
+from data.images.preprocessing import Preprocessing
+from data.images.sets import ImageSet
+from data.loader import Batch, BatchRequest
+from data.randomness import sample_draws
+from trainer.base.errors import InputError
+from trainer.base.seeding import generator
+
+_NO_AUGMENTATION = Augmentation()
+
+
+class ImageBatches:
+    """Makes "inputs" and "labels"; with mixup also "mixed_labels" and "mix", the weight of "labels"."""
+
+    def __init__(
+        self,
+        images: ImageSet,
+        preprocessing: Preprocessing,
+        augmentation: Augmentation = _NO_AUGMENTATION,
+        seed: int = 0,
+    ) -> None:
+        self.images = images
+        self.preprocessing = preprocessing
+        self.augmentation = augmentation
+        self.seed = seed
+        self._shape = tuple(preprocessing.shape)
+        if len(self._shape) == 1 and (spatial := [kind for kind in augmentation.kinds if kind != "mixup"]):
+            raise InputError(
+                f"'{spatial[0]}' needs images, and the samples are flat vectors. Use --augment none or mixup."
+            )
+        images.read(np.arange(min(1, len(images))), Framing(self._shape))  # a misfit fails now, not during the run
+
+    def __call__(self, request: BatchRequest) -> Batch:
+        if "mixup" in self.augmentation.kinds:
+            return self._mixed(request)
+        indices = request.indices[request.rows]
+        return {"inputs": self._inputs(indices, request.epoch), "labels": self.images.labels[indices]}
+
+    def _mixed(self, request: BatchRequest) -> Batch:
+        rng, alpha = generator(self.seed, "mixup", request.epoch, request.number), self.augmentation.mixup_alpha
+        own, partners = request.indices[request.rows], rng.permutation(request.indices)[request.rows]
+        count = len(request.indices)
+        mix = (rng.beta(alpha, alpha, count) if alpha else np.ones(count)).astype(np.float32)[request.rows]
+        needed, places = np.unique(np.concatenate([own, partners]), return_inverse=True)
+        inputs = self._inputs(needed, request.epoch)
+        weight = mix.reshape((-1,) + (1,) * len(self._shape))
+        return {
+            "inputs": inputs[places[: len(own)]] * weight + inputs[places[len(own) :]] * (1 - weight),
+            "labels": self.images.labels[own],
+            "mixed_labels": self.images.labels[partners],
+            "mix": mix,
+        }
+
+    def _inputs(self, indices: np.ndarray, epoch: int) -> np.ndarray:
+        def draws(kind: str, count: int) -> np.ndarray:
+            return sample_draws(self.seed, kind, epoch, indices, count)
+
+        settings, kinds = self.augmentation, self.augmentation.kinds
+        framing = Framing(self._shape, draws("resized-crop", CROP_DRAWS) if "resized-crop" in kinds else None)
+        pixels = self.images.read(indices, framing, self.seed, epoch)
+        if "colour" in kinds:
+            pixels = jitter_colour(pixels, draws("colour", 3), settings.colour_strength, self.images.white)
+        if "crop" in kinds:
+            pixels = shift(pixels, draws("crop", 2), settings.crop_padding)
+        if "flip" in kinds:
+            flip(pixels, draws("flip", 1))
+        inputs = self.preprocessing.normalise(pixels, self.images.white)
+        if "erase" in kinds:
+            erase(inputs, draws("erase", 5), settings.erase_probability)
+        return inputs

@@ -1,0 +1,142 @@
+"""From an image file's bytes to the pixels that a viewer shows."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+MAX_PIXELS = 160_000_000
+# Pillow knows more, but some of those, such as EPS, are programs.
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF")
+_READABLE_SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".jpe",
+    ".jfif",
+    ".png",
+    ".gif",
+    ".webp",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".ppm",
+    ".pgm",
+    ".pbm",
+)
+# These count as images so that they are reported, not passed over in silence.
+_UNREADABLE_SUFFIXES = (".heic", ".heif", ".avif", ".jxl", ".jp2")
+_TURN_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class BadImageError(Exception):
+    """Why some bytes are not a usable image."""
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(_READABLE_SUFFIXES + _UNREADABLE_SUFFIXES)
+
+
+def decode(content: bytes, scale: float = 1.0) -> Image.Image:
+    """The upright image in mode L or RGB. A JPEG may come smaller, down to `scale` of its size, which is faster."""
+    with _opened(content) as image:
+        return as_shown(image, scale)
+
+
+def examine(content: bytes) -> tuple[int, int, int]:
+    """The upright (channels, height, width), after decoding the whole image to be sure that it is sound."""
+    with _opened(content) as image:
+        width, height = image.size
+        shown = as_shown(image, scale=1 / 8)
+        if image.format not in ("JPEG", "MPO"):
+            width, height = shown.size
+        elif _orientation(image) >= 5:
+            width, height = height, width
+        if image.format == "PNG":
+            Image.open(io.BytesIO(content), formats=["PNG"]).verify()  # decoding skips the checksums
+    return len(shown.getbands()), height, width
+
+
+def as_shown(image: Image.Image, scale: float = 1.0) -> Image.Image:
+    """An opened image as `decode` returns it."""
+    if scale < 1:
+        image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
+    image.load()
+    turn = _TURN_UPRIGHT.get(_orientation(image))
+    image = _opaque(_eight_bit(image))
+    return image if turn is None else image.transpose(turn)
+
+
+def planes_of(image: Image.Image) -> np.ndarray:
+    """The pixels as (channels, height, width)."""
+    return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
+
+
+@contextmanager
+def _opened(content: bytes) -> Iterator[Image.Image]:
+    too_large = f"over the limit of {MAX_PIXELS:,} pixels"
+    # Other libraries turn this on for the whole process.
+    lenient, ImageFile.LOAD_TRUNCATED_IMAGES = ImageFile.LOAD_TRUNCATED_IMAGES, False
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            image = Image.open(io.BytesIO(content), formats=_FORMATS)
+            if image.width * image.height > MAX_PIXELS:
+                raise BadImageError(too_large)
+            yield image
+    except Image.DecompressionBombError as error:
+        raise BadImageError(too_large) from error
+    except UnidentifiedImageError as error:
+        raise BadImageError("not an image in a supported format" if content else "empty file") from error
+    except (BadImageError, MemoryError):
+        raise
+    except Exception as error:  # Pillow's decoders raise many kinds
+        raise BadImageError(f"truncated or damaged ({error})") from error
+    finally:
+        ImageFile.LOAD_TRUNCATED_IMAGES = lenient
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+    except Exception:  # viewers show an image whose metadata is broken
+        return 1
+    return orientation if orientation in _TURN_UPRIGHT else 1
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """Scale deep grey images, which Pillow's `convert` would clip to white."""
+    if not image.mode.startswith(("I", "F")):
+        return image
+    values, white = np.asarray(image), 1 if image.mode == "F" else 65535
+    if not (values.min() >= 0 and values.max() <= white):
+        raise BadImageError(f"{values.dtype} pixels outside 0 to {white}")
+    grey = np.rint(values * np.float32(255 / white)).astype(np.uint8)
+    if "transparency" in image.info:
+        grey[values == image.info["transparency"]] = 255
+    return Image.fromarray(grey)
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    mode = "L" if _is_grey(image) else "RGB"
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _is_grey(image: Image.Image) -> bool:
+    if image.mode in ("P", "PA"):
+        palette = image.getpalette() or []
+        return palette[0::3] == palette[1::3] == palette[2::3]
+    return image.mode in ("1", "L", "LA")

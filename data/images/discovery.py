@@ -1,0 +1,200 @@
+"""Recognising what a path holds, and which of it is which split."""
+
+import logging
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+from data.archives import is_archive, unpacked
+from data.cache import shown
+from data.files import list_folder, walk
+from data.images.decoding import is_image_name
+from data.images.formats.base import Labelled, NoLabelsError, Readers
+from data.images.formats.cifar import is_cifar_batch, read_cifar_batches
+from data.images.formats.folders import classes_in_names, holds_images, read_class_folders, read_labelled_names
+from data.images.formats.idx import is_idx_images, read_idx_pair
+from data.images.formats.lists import is_list_name, list_readers, lists_images
+from data.images.formats.npz import npz_readers
+from data.images.formats.recordio import read_records
+from data.labels import abridged
+from data.splits import split_called, split_mentioned, words_of
+from trainer.base.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_MAX_NESTING = 8
+_NOT_CLASS_NAMES = {"images", "imgs", "unknown", "unlabeled", "unlabelled"}
+_FORMATS = "class folders, names such as cat.12.jpg, a path,label list, an archive, IDX, CIFAR .bin, .npz, .rec or .lst"
+
+
+def discover(path: Path, depth: int = 0) -> Readers:
+    if depth > _MAX_NESTING:
+        raise InputError(
+            f"{shown(path)} is nested over {_MAX_NESTING} levels deep. Give the folder that holds the data."
+        )
+    return _discover_folder(path, depth) if path.is_dir() else _discover_file(path, depth)
+
+
+def read_split(readers: Readers, split: str, place: str) -> Labelled:
+    """The data that a place given for `split` has for it."""
+    if len(readers) == 1:
+        return next(iter(readers.values()))()
+    if split == "test" and "test" not in readers and "val" in readers:
+        log.info("%s has no test split; using its validation split", place)
+        split = "val"
+    if split not in readers:
+        raise InputError(
+            f"{place} has the splits {', '.join(readers)}, and none for {split}. Give one of them directly."
+        )
+    return readers[split]()
+
+
+def _discover_file(path: Path, depth: int) -> Readers:
+    name = path.name
+    if is_archive(name):
+        return discover(unpacked(path), depth + 1)
+    if _is_npz(name):
+        return npz_readers(path)
+    if _is_rec(name):
+        return {"train": partial(read_records, [path])}
+    if is_cifar_batch(name):
+        return {"train": partial(read_cifar_batches, [path])}
+    if is_idx_images(name):
+        return {"train": partial(read_idx_pair, path)}
+    if is_list_name(name):
+        return list_readers(path)
+    raise InputError(f"{shown(path)} is not a known kind of data set. Give {_FORMATS}.")
+
+
+def _discover_folder(folder: Path, depth: int) -> Readers:
+    subfolders, files = list_folder(folder)
+    subfolders = [name for name in subfolders if any(map(_is_data_name, walk(folder / name)))]
+    images = [name for name in files if is_image_name(name)]
+    if packed := _packed_readers(folder, files, depth):
+        return packed
+    splits = _split_folders(folder, subfolders)
+    has_class_folders = len(list_folder(folder / splits["train"])[0] if "train" in splits else subfolders) > 1
+    if not has_class_folders and (lists := _lists(folder, files)):
+        return _readers_by_split(folder, lists, depth)
+    if splits:
+        if others := [name for name in subfolders if name not in splits.values()]:
+            log.warning("Leaving out %s in %s: not among its splits", abridged(others), shown(folder))
+        return {split: partial(_read_nested, folder / name, split, depth) for split, name in splits.items()}
+    classes = [name for name in subfolders if holds_images(folder / name)]
+    if len(classes) < 2 and classes_in_names(images):
+        return {"train": partial(read_labelled_names, folder, images)}
+    if len(subfolders) == 1 and _is_wrapper(folder / subfolders[0]):
+        return discover(folder / subfolders[0], depth + 1)
+    if classes:
+        return {"train": partial(read_class_folders, folder)}
+    if bundles := list(filter(_is_npz, files)) or list(filter(is_archive, files)):
+        return _readers_by_split(folder, bundles, depth)
+    raise _nothing_found(folder, files, images)
+
+
+def _packed_readers(folder: Path, files: list[str], depth: int) -> Readers:
+    if idx := [name for name in files if is_idx_images(name) and name.removesuffix(".gz") not in set(files) - {name}]:
+        return _readers_by_split(folder, idx, depth)
+    kinds: list[tuple[Callable[[str], bool], Callable[[list[Path]], Labelled]]] = [
+        (is_cifar_batch, read_cifar_batches),
+        (_is_rec, read_records),
+    ]
+    for is_kind, read in kinds:
+        if groups := _by_split(filter(is_kind, files)):
+            return {split: partial(read, [folder / name for name in names]) for split, names in groups.items()}
+    return {}
+
+
+def _lists(folder: Path, files: list[str]) -> list[str]:
+    """The files here that label images. Others, such as sample_submission.csv, list images too."""
+    names = [
+        name
+        for name in filter(is_list_name, files)
+        if split_mentioned(name) or {"labels", "label", "lst", "annotations", "metadata"} & set(words_of(name))
+    ]
+    return [name for name in names if lists_images(folder / name)]
+
+
+def _split_folders(folder: Path, subfolders: list[str]) -> dict[str, str]:
+    """The subfolder of each split, or nothing if these are classes: one of those may well be called "train"."""
+    groups = _by_split(name for name in subfolders if split_mentioned(name))
+    if "train" not in groups:
+        are_splits = len(groups) == len(subfolders) > 1
+    else:
+        are_splits = (
+            all(map(split_mentioned, subfolders))
+            or len(set(filter(None, map(split_called, subfolders)))) > 1
+            or (
+                not any(map(is_image_name, list_folder(folder / groups["train"][0])[1]))
+                and len(list_folder(folder / groups["train"][0])[0]) > 1
+            )
+        )
+    return {split: _only(folder, names, split) for split, names in groups.items()} if are_splits else {}
+
+
+def _is_wrapper(folder: Path) -> bool:
+    """Whether a lone subfolder holds the data set, as opposed to being its one class."""
+    subfolders, files = list_folder(folder)
+    images = list(filter(is_image_name, files))
+    if not images or len(subfolders) > 1 or len(classes_in_names(images)) > 1 or _lists(folder, files):
+        return True
+    return folder.name.lower() in _NOT_CLASS_NAMES or split_mentioned(folder.name) == "test"
+
+
+def _readers_by_split(folder: Path, names: list[str], depth: int) -> Readers:
+    if len(names) == 1:
+        return discover(folder / names[0], depth + 1)
+    return {
+        split: partial(_read_nested, folder / _only(folder, group, split), split, depth)
+        for split, group in _by_split(names).items()
+    }
+
+
+def _read_nested(path: Path, split: str, depth: int) -> Labelled:
+    return read_split(discover(path, depth + 1), split, shown(path))
+
+
+def _by_split(names: Iterable[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(split_mentioned(name) or "train", []).append(name)
+    return groups
+
+
+def _only(folder: Path, names: list[str], split: str) -> str:
+    plain = [name for name in names if split_called(name.partition(".")[0])] or names
+    if len(plain) > 1:
+        raise InputError(
+            f"In {shown(folder)}, each of {abridged(plain)} could be the {split} split. "
+            "Keep one, or choose with --train-dir and --test-dir."
+        )
+    return plain[0]
+
+
+def _is_npz(name: str) -> bool:
+    return name.lower().endswith(".npz")
+
+
+def _is_rec(name: str) -> bool:
+    return name.lower().endswith(".rec")
+
+
+def _is_data_name(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    kinds = (is_image_name, is_archive, _is_npz, _is_rec, is_cifar_batch, is_idx_images, _is_cifar_pickle)
+    return any(is_kind(name) for is_kind in kinds)
+
+
+def _is_cifar_pickle(name: str) -> bool:
+    return name in ("data_batch_1", "meta")
+
+
+def _nothing_found(folder: Path, files: list[str], images: list[str]) -> InputError:
+    if any(map(_is_cifar_pickle, files)):
+        return InputError(f"{shown(folder)} holds CIFAR's pickles, which could run code. Use its binary version.")
+    if images:
+        return NoLabelsError(
+            f"The images in {shown(folder)} have no labels. Put them in a folder for each class, "
+            "name them like cat.12.jpg, or give a path,label list."
+        )
+    return NoLabelsError(f"{shown(folder)} holds no images. Give {_FORMATS}.")

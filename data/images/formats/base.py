@@ -1,0 +1,46 @@
+"""What the readers return."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from data.images.stores.base import ImageStore
+from data.images.stores.encoded import EncodedImages, EncodedStore
+from data.labels import Labels
+from trainer.base.errors import InputError
+
+
+class NoLabelsError(InputError):
+    """A place without labelled images. As a data set's test split, that is no fault."""
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """One split as its source has it, before there is a class list."""
+
+    description: str
+    store: ImageStore
+    labels: Labels
+    skipped: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_arrays(cls, description: str, store: ImageStore, labels: np.ndarray) -> "Labelled":
+        if labels.shape[:1] != (len(store),):
+            raise InputError(
+                f"There are {len(store)} images but labels of shape {labels.shape} in {description}. "
+                "Give each image one label."
+            )
+        return cls(description, store, Labels.from_array(labels, store.name))
+
+    @classmethod
+    def from_encoded(cls, description: str, images: EncodedImages, labels: Labels) -> "Labelled":
+        store = EncodedStore(images)
+        return cls(description, store, labels.select(store.kept), store.skipped)
+
+    def titled(self, titles: Sequence[str]) -> "Labelled":
+        return replace(self, labels=self.labels.titled(titles, self.store.name))
+
+
+# By split. A split is read only if it is used; data that names no split is "train".
+Readers = dict[str, Callable[[], Labelled]]

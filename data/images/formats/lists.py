@@ -1,0 +1,222 @@
+"""Text files that list images and labels: `path,label` tables, Caffe's `path label` and MXNet's .lst."""
+
+import csv
+import itertools
+import logging
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from data.cache import shown
+from data.files import list_folder
+from data.images.decoding import is_image_name
+from data.images.formats.base import Labelled, NoLabelsError, Readers
+from data.images.stores.files import ImageFiles
+from data.labels import Labels, case_key
+from data.splits import split_called, split_mentioned, words_of
+from data.text import read_lines
+from trainer.base.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_SUFFIXES = (".lst", ".csv", ".tsv", ".txt")
+_DELIMITERS = ("\t", ",", ";", "|", " ")
+_OMITTED_EXTENSIONS = ("", ".jpg", ".png", ".jpeg")
+_PROBED_ROWS = 40
+_LABEL_HEADINGS = ("label", "labels", "class", "class name", "category", "target", "class id", "y")
+_SPLIT_HEADINGS = ("split", "set", "subset", "data set", "dataset", "partition")
+_MISSING = {"", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null"}
+_WHOLE_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.0+|,(?!000$)0+)?")
+_ANY_NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?")
+
+Row = tuple[int, list[str]]  # the line number and the cells
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """How a list names its files."""
+
+    delimiter: str
+    column: int
+    folder: Path
+    extension: str
+
+    def path_in(self, cells: list[str]) -> str:
+        """The file that a row names, in the spelling that exists if any does."""
+        written = _cell(cells, self.column) + self.extension
+        forward = written.replace("\\", "/")
+        if forward == written and written.isascii():
+            return written
+        spellings = (written, *(unicodedata.normalize(form, forward) for form in ("NFC", "NFD")))
+        return next(filter(self.has, spellings), forward)
+
+    def has(self, path: str) -> bool:
+        return os.path.isfile(os.path.join(self.folder, path))  # noqa: PTH113, PTH118 (Path raises on long names)
+
+    def is_entry(self, cells: list[str]) -> bool:
+        return is_image_name(_cell(cells, self.column)) or self.has(self.path_in(cells))
+
+
+@dataclass
+class _Entries:
+    paths: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+
+
+def is_list_name(name: str) -> bool:
+    return name.lower().removesuffix(".gz").endswith(_SUFFIXES)
+
+
+def lists_images(path: Path) -> bool:
+    """Whether a text file that was found, not given, names image files that exist."""
+    try:
+        _find_layout(path, read_lines(path))
+    except InputError:
+        return False
+    return True
+
+
+def list_readers(path: Path) -> Readers:
+    lines = read_lines(path)
+    layout = _find_layout(path, lines)
+    rows = _rows(path, lines, layout.delimiter)
+    preamble = list(itertools.takewhile(lambda row: not layout.is_entry(row[1]), rows))
+    first = list(itertools.islice(_rows(path, lines, layout.delimiter), len(preamble), len(preamble) + _PROBED_ROWS))
+    width = Counter(len(cells) for _, cells in first).most_common(1)[0][0]
+    header = preamble[-1][1] if preamble and len(preamble[-1][1]) >= width else []
+    headings = [" ".join(words_of(cell)) for cell in header]
+    split_column = _split_column(headings, first)
+    label_column = _label_column(path, headings, first, taken=(layout.column, split_column))
+    splits: dict[str, _Entries] = {}
+    for line, cells in itertools.chain(first[:1], rows):
+        if cells == header:  # lists that were joined repeat it
+            continue
+        place = f"{shown(path)}, line {line}"
+        if len(cells) > max(width, len(header), label_column + 1):
+            raise InputError(
+                f"{place} has {len(cells)} fields, not {width}. Put quotes round a field with a separator."
+            )
+        if not _cell(cells, layout.column):
+            raise InputError(f"{place} names no file. Complete or remove the line.")
+        split = "train" if split_column is None else split_called(_cell(cells, split_column))
+        if split is None:
+            raise InputError(f"{place} names no known split. Write train, val or test.")
+        entries = splits.setdefault(split, _Entries())
+        entries.paths.append(layout.path_in(cells))
+        entries.labels.append(_cell(cells, label_column))
+        entries.lines.append(line)
+    return {split: partial(_read_entries, path, split, layout.folder, entries) for split, entries in splits.items()}
+
+
+def _read_entries(path: Path, split: str, folder: Path, entries: _Entries) -> Labelled:
+    def place(row: int) -> str:
+        return f"{shown(path)}, line {entries.lines[row]}"
+
+    if missing := [row for row, label in enumerate(entries.labels) if label in _MISSING]:
+        kind = NoLabelsError if len(missing) == len(entries.labels) else InputError
+        raise kind(f"{place(missing[0])} has no label. Write each line as path,label.")
+    numbers = _ANY_NUMBER if _is_lst(path) else _WHOLE_NUMBER
+    if all(map(numbers.fullmatch, entries.labels)):
+        labels = Labels.from_array(np.array([float(label.replace(",", ".")) for label in entries.labels]), place)
+    else:
+        labels = _one_spelling(Labels.from_names(entries.labels), path)
+    images = ImageFiles(path if split == "train" else path.with_name(f"{path.name}:{split}"), folder, entries.paths)
+    return Labelled.from_encoded(f"the list {shown(path)}", images, labels)
+
+
+def _one_spelling(labels: Labels, path: Path) -> Labels:
+    """Merge labels that differ only in case into the commonest of them."""
+    commonest: dict[str, int] = {}
+    for code in np.argsort(-np.bincount(labels.codes), kind="stable").tolist():
+        name = labels.names[code]
+        if (usual := commonest.setdefault(case_key(name), code)) != code:
+            log.warning("%s: reading the label '%s' as '%s'", shown(path), name, labels.names[usual])
+    return replace(labels, codes=np.array([commonest[case_key(name)] for name in labels.names])[labels.codes])
+
+
+def _find_layout(path: Path, lines: list[str]) -> _Layout:
+    """The reading under which most of the first rows name a file that exists."""
+    best, most = None, 0
+    folders = _likely_folders(path)
+    for delimiter in _DELIMITERS:
+        rows = [cells for _, cells in itertools.islice(_rows(path, lines, delimiter), _PROBED_ROWS)]
+        columns = range(min(max(map(len, rows), default=0), _PROBED_ROWS))
+        for extension, folder, column in itertools.product(_OMITTED_EXTENSIONS, folders, columns):
+            layout = _Layout(delimiter, column, folder, extension)
+            # Files that exist count once, as a column of numbered labels can name 0.jpg and 1.jpg.
+            if (found := len(set(filter(layout.has, map(layout.path_in, rows))))) > most:
+                best, most = layout, found
+    if best is None:
+        raise InputError(
+            f"None of the first lines of {shown(path)} names a file that exists. Write each line as path,label, "
+            "with the path absolute or relative to the list's folder."
+        )
+    return best
+
+
+def _likely_folders(path: Path) -> list[Path]:
+    stem, split = path.name.partition(".")[0], split_mentioned(path.name) or "train"
+    beside = list_folder(path.parent)[0]
+    named = [name for name in beside if name == stem or split_mentioned(name) == split]
+    neutral = [name for name in beside if name not in named and not split_mentioned(name)]
+    return [path.parent, *(path.parent / name for name in named + (neutral if len(neutral) <= 3 else [])), Path.cwd()]
+
+
+def _rows(path: Path, lines: list[str], delimiter: str) -> Iterator[Row]:
+    """The rows that hold something, without padding or empty last cells."""
+    for number, line in enumerate(lines, 1):
+        if delimiter == " ":
+            cells = line.strip().split(None, 2) if _is_lst(path) else line.strip().rsplit(None, 1)
+            cells = [cell.strip('"') for cell in cells]
+        else:
+            try:
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            except csv.Error as error:
+                raise InputError(f"{shown(path)}, line {number} cannot be read ({error}). Write path,label.") from error
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells and not line.startswith("# "):
+            yield number, cells
+
+
+def _split_column(headings: list[str], first: list[Row]) -> int | None:
+    columns = [column for column, heading in enumerate(headings) if heading in _SPLIT_HEADINGS]
+    return next((column for column in columns if split_called(_cell(first[0][1], column))), None)
+
+
+def _label_column(path: Path, headings: list[str], first: list[Row], taken: tuple[int, int | None]) -> int:
+    for heading in _LABEL_HEADINGS:
+        if heading in headings and headings.index(heading) not in taken:
+            return headings.index(heading)
+    filled = Counter(column for _, cells in first for column, cell in enumerate(cells) if cell and column not in taken)
+    columns = sorted(column for column, count in filled.items() if 2 * count >= max(filled.values()))
+    if len(columns) == 2 and columns[0] == 0 and _counts_rows([cells[0] for _, cells in first]):
+        del columns[0]
+    if len(columns) > 1:
+        raise InputError(
+            f"{shown(path)}, line {first[0][0]} has {len(columns)} fields that could be the label. "
+            "Keep one, or add a header that names it 'label'."
+        )
+    return columns[0] if columns else taken[0] + 1
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    """Whether a column is an index, as in a .lst file or a table saved by pandas."""
+    return all(cell.isdecimal() for cell in cells) and len(set(cells)) == len(cells)
+
+
+def _is_lst(path: Path) -> bool:
+    return ".lst" in map(str.lower, path.suffixes)
+
+
+def _cell(cells: list[str], column: int) -> str:
+    return cells[column] if column < len(cells) else ""

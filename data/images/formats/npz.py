@@ -1,0 +1,110 @@
+"""NumPy's .npz files with Keras' keys, mapped rather than loaded, and never unpickled."""
+
+import struct
+import tokenize
+import zipfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from data.archives import ExpansionBudget, reporting_damage
+from data.arrays import map_array
+from data.cache import cached, shown
+from data.files import CHUNK_BYTES, stamp
+from data.images.formats.base import Labelled, NoLabelsError, Readers
+from data.images.stores.arrays import ArrayStore
+from data.labels import abridged
+from data.splits import split_called, words_of
+from trainer.base.errors import InputError
+
+_ROLES = {
+    **dict.fromkeys(("x", "images", "image", "data"), "images"),
+    **dict.fromkeys(("y", "labels", "label", "targets", "target"), "labels"),
+}
+_LOCAL_HEADER = struct.Struct("<26xHH")
+
+
+def npz_readers(path: Path) -> Readers:
+    with reporting_damage(path), zipfile.ZipFile(path) as bundle:
+        members = bundle.infolist()
+    found: dict[tuple[str, str], zipfile.ZipInfo] = {}
+    for member in members:
+        if (meaning := _meaning(_key(member))) and found.setdefault(meaning, member) is not member:
+            raise InputError(f"{shown(path)} has both {_key(found[meaning])} and {_key(member)}. Keep one of them.")
+    readers: Readers = {
+        split: partial(_read_split, path, member, found.get((split, "labels")))
+        for (split, role), member in found.items()
+        if role == "images"
+    }
+    if not readers:
+        raise InputError(
+            f"{shown(path)} has the keys {abridged([_key(member) for member in members]) or '(none)'}. "
+            "Save it with x_train and y_train, and x_test and y_test if there is a test split."
+        )
+    return readers
+
+
+def _key(member: zipfile.ZipInfo) -> str:
+    return member.filename.removesuffix(".npy")
+
+
+def _meaning(key: str) -> tuple[str, str] | None:
+    """The split and role of a key such as x_train, test_labels or y."""
+    words = words_of(key)
+    splits = list(filter(None, map(split_called, words)))
+    roles = [_ROLES[word] for word in words if word in _ROLES]
+    if len(roles) != 1 or len(splits) > 1 or len(words) > len(roles) + len(splits):
+        return None
+    return splits[0] if splits else "train", roles[0]
+
+
+def _read_split(path: Path, images: zipfile.ZipInfo, labels: zipfile.ZipInfo | None) -> Labelled:
+    place = f"{shown(path)}:{_key(images)}"
+    if labels is None:
+        raise NoLabelsError(
+            f"{place} has no labels. Save them beside it, as y_train for x_train and y_test for x_test."
+        )
+    store = ArrayStore(_map_member(path, images), place, file=path)
+    return Labelled.from_arrays(f"{place} and {_key(labels)}", store, _map_member(path, labels))
+
+
+def _map_member(path: Path, member: zipfile.ZipInfo) -> np.ndarray:
+    is_compressed = member.compress_type != zipfile.ZIP_STORED
+
+    def check_and_unpack(folder: Path) -> None:
+        ExpansionBudget(path).spend(member.file_size)
+        with (
+            reporting_damage(path),
+            zipfile.ZipFile(path) as bundle,
+            bundle.open(member) as source,
+            (folder / "array").open("wb") as target,
+        ):
+            while chunk := source.read(CHUNK_BYTES):  # reading to the end checks the CRC
+                if is_compressed:
+                    target.write(chunk)
+
+    entry = cached("npz", path / Path(member.filename).name, stamp([path.resolve()]), check_and_unpack)
+    file, start = (entry / "array", 0) if is_compressed else (path, _data_offset(path, member))
+    return _map_npy(file, start, start + member.file_size, f"{shown(path)}:{_key(member)}")
+
+
+def _data_offset(path: Path, member: zipfile.ZipInfo) -> int:
+    with path.open("rb") as file:
+        file.seek(member.header_offset)
+        return member.header_offset + _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size)))
+
+
+def _map_npy(path: Path, start: int, end: int, place: str) -> np.ndarray:
+    npy = np.lib.format
+    with path.open("rb") as file:
+        file.seek(start)
+        try:
+            read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+            shape, is_fortran, dtype = read_header(file)
+        except (ValueError, SyntaxError, tokenize.TokenError) as error:
+            raise InputError(f"{place} is not a sound array ({error}). Save the file again with np.savez.") from error
+        start = file.tell()
+    if dtype.hasobject:
+        raise InputError(f"{place} holds pickled objects, which could run code. Save arrays of numbers or strings.")
+    return map_array(path, dtype, shape, place=place, start=start, end=end, order="F" if is_fortran else "C")

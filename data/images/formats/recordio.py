@@ -1,0 +1,120 @@
+"""MXNet's .rec files. They are parsed here because MXNet's own reader takes a truncated file for a short one."""
+
+import struct
+from array import array
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from data.cache import cached_arrays, shown
+from data.files import stamp
+from data.images.decoding import BadImageError
+from data.images.formats.base import Labelled
+from data.labels import Labels
+from data.text import read_lines
+from trainer.base.errors import InputError
+
+_MAGIC = struct.pack("<I", 0xCED7230A)
+_PART_HEADER = struct.Struct("<4sI")
+_LENGTH_BITS = 29
+_WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
+# The count of labels that follow the header, the label if none do, and two ids.
+_IMAGE_HEADER = struct.Struct("<If16x")
+
+
+class Records:
+    """The images in one or more .rec files."""
+
+    def __init__(self, files: list[Path]) -> None:
+        self.source = files[0]
+        self._files = files
+        indexes = [_index(file) for file in files]
+        self._firsts = np.cumsum([0] + [len(index["offsets"]) for index in indexes])
+        self._offsets = np.concatenate([index["offsets"] for index in indexes])
+        self.labels = np.concatenate([index["labels"] for index in indexes])
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def name(self, index: int) -> str:
+        file, number = self._locate(index)
+        return f"{shown(file)}[{number}]"
+
+    def read(self, index: int) -> bytes:
+        try:
+            with self._locate(index)[0].open("rb") as file:
+                file.seek(self._offsets[index])
+                return _split_record(_read_record(file))[1]
+        except (OSError, ValueError) as error:
+            raise BadImageError(str(error)) from error
+
+    def stamp(self) -> str:
+        return stamp(file.resolve() for file in self._files)
+
+    def _locate(self, index: int) -> tuple[Path, int]:
+        shard = int(np.searchsorted(self._firsts, index, side="right")) - 1
+        return self._files[shard], index - int(self._firsts[shard])
+
+
+def read_records(files: list[Path]) -> Labelled:
+    records = Records(files)
+    description = f"RecordIO {', '.join(map(shown, files))}"
+    return Labelled.from_encoded(description, records, Labels.from_array(records.labels, records.name))
+
+
+def _index(path: Path) -> dict[str, np.ndarray]:
+    index = cached_arrays("records", path, stamp([path.resolve()]), lambda: _walk(path))
+    # Only the .idx file can tell that a file was cut between two records.
+    if (sidecar := path.with_suffix(".idx")).is_file():
+        listed = sum(1 for line in read_lines(sidecar) if line.strip())
+        if listed > len(index["offsets"]):
+            raise InputError(
+                f"{shown(path)} is truncated: it has {len(index['offsets'])} records, "
+                f"and {sidecar.name} lists {listed}. Copy or pack it again."
+            )
+    return index
+
+
+def _walk(path: Path) -> dict[str, np.ndarray]:
+    offsets, labels, size = array("q"), array("f"), path.stat().st_size
+    with path.open("rb") as file:
+        while (offset := file.tell()) < size or not offsets:
+            try:
+                labels.append(_split_record(_read_record(file))[0])
+            except ValueError as error:
+                raise InputError(
+                    f"Record {len(offsets)} of {shown(path)}, at byte {offset:,}, {error}. Copy or pack the file again."
+                ) from error
+            offsets.append(offset)
+    return {"offsets": np.array(offsets), "labels": np.array(labels)}
+
+
+def _read_record(file: BinaryIO) -> bytes:
+    """The writer splits a record wherever it holds the magic number, and drops that."""
+    parts: list[bytes] = []
+    while True:
+        magic, word = _PART_HEADER.unpack(_read_exactly(file, _PART_HEADER.size))
+        kind, length = divmod(word, 1 << _LENGTH_BITS)
+        if magic != _MAGIC or kind not in ((_MIDDLE, _LAST) if parts else (_WHOLE, _FIRST)):
+            raise ValueError("is damaged or is not RecordIO")
+        parts.append(_read_exactly(file, length + -length % 4)[:length])
+        if kind in (_WHOLE, _LAST):
+            return _MAGIC.join(parts)
+
+
+def _read_exactly(file: BinaryIO, count: int) -> bytes:
+    if len(content := file.read(count)) < count:
+        raise ValueError("is truncated")
+    return content
+
+
+def _split_record(record: bytes) -> tuple[float, bytes]:
+    if len(record) < _IMAGE_HEADER.size + 4:
+        raise ValueError("is too short for an image")
+    count, label = _IMAGE_HEADER.unpack_from(record)
+    if count > 1:
+        raise ValueError(f"has {count} labels, and classification needs one")
+    if count == 1:
+        (label,) = struct.unpack_from("<f", record, _IMAGE_HEADER.size)
+    return label, record[_IMAGE_HEADER.size + 4 * count :]

@@ -1,0 +1,77 @@
+"""Bringing images of any size and channel count to one shape."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from trainer.base.errors import InputError
+
+Box = tuple[float, float, float, float]
+
+CROP_DRAWS = 4
+_SMALLEST_AREA = 0.25
+_WIDEST_STRETCH = 4 / 3
+
+
+@dataclass(frozen=True)
+class Framing:
+    """The shape wanted and, for random resized crops, `CROP_DRAWS` uniform numbers for each row of the batch."""
+
+    shape: tuple[int, ...]
+    draws: np.ndarray | None = None
+
+    def box(self, row: int, height: int, width: int) -> Box:
+        """The (left, top, right, bottom) of an image of this size that fills the frame."""
+        aspect = self.shape[2] / self.shape[1]
+        side, across, down = 1.0, 0.5, 0.5
+        if self.draws is not None:
+            area, stretch, across, down = self.draws[row].tolist()
+            side = math.sqrt(_SMALLEST_AREA + (1 - _SMALLEST_AREA) * area)
+            aspect *= _WIDEST_STRETCH ** (2 * stretch - 1)
+        box_width, box_height = side * min(width, height * aspect), side * min(height, width / aspect)
+        left, top = (width - box_width) * across, (height - box_height) * down
+        return left, top, min(left + box_width, width), min(top + box_height, height)
+
+    def resize(self, image: Image.Image, box: Box) -> Image.Image:
+        return image.resize((self.shape[2], self.shape[1]), Image.Resampling.BILINEAR, box)
+
+    def fit(self, pixels: np.ndarray, first_row: int = 0) -> np.ndarray:
+        """A batch of equally shaped samples, in the shape wanted."""
+        if pixels.ndim == 2 or len(self.shape) == 1:
+            return self._reshape(pixels)
+        if self.draws is not None or pixels.shape[2:] != self.shape[1:]:
+            pixels = np.stack([self._resize_planes(planes, row) for row, planes in enumerate(pixels, first_row)])
+        return with_channels(pixels, self.shape[0])
+
+    def _resize_planes(self, planes: np.ndarray, row: int) -> np.ndarray:
+        box = self.box(row, *planes.shape[1:])
+        return np.stack([np.asarray(self.resize(Image.fromarray(plane), box)) for plane in planes])
+
+    def _reshape(self, pixels: np.ndarray) -> np.ndarray:
+        if math.prod(pixels.shape[1:]) != math.prod(self.shape):
+            raise InputError(
+                f"Samples of shape {pixels.shape[1:]} do not fit the input shape {self.shape}, and flat vectors "
+                "cannot be resized. Give data of that shape, or leave out --image-size."
+            )
+        return pixels.reshape(len(pixels), *self.shape)
+
+
+def with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
+    """An NCHW batch converted between grey and colour."""
+    found = pixels.shape[1]
+    if found == channels:
+        return pixels
+    if found == 1:
+        return np.repeat(pixels, channels, axis=1)
+    if (found, channels) == (3, 1):
+        return np.rint(luminance(pixels)).astype(np.uint8) if pixels.dtype == np.uint8 else luminance(pixels)
+    raise InputError(
+        f"Images with {found} channels cannot be converted to {channels}. Give all data the same channels."
+    )
+
+
+def luminance(pixels: np.ndarray) -> np.ndarray:
+    red, green, blue = np.split(pixels.astype(np.float32, copy=False), 3, axis=1)
+    return 0.299 * red + 0.587 * green + 0.114 * blue

@@ -1,0 +1,96 @@
+"""Batches as a pure function of the seed, the epoch and the batch number."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from data.workers import Batch, WorkerPool
+from trainer.base.seeding import generator
+
+__all__ = ["Batch", "BatchRequest", "Loader"]
+
+
+@dataclass(frozen=True)
+class BatchRequest:
+    """The samples of one global batch, and the rows of it that this process makes."""
+
+    epoch: int
+    number: int
+    indices: np.ndarray
+    rows: slice = field(default_factory=lambda: slice(None))
+
+
+class Loader:
+    """Orders `size` samples into batches, and has `make_batch` load them inline or in forked workers.
+
+    With `part=(rank, ranks)` it loads only that rank's contiguous share of each global batch.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        make_batch: Callable[[BatchRequest], Batch],
+        *,
+        batch_size: int,
+        shuffle: bool = False,
+        drop_last: bool = False,
+        seed: int = 0,
+        workers: int = 0,
+        part: tuple[int, int] = (0, 1),
+    ) -> None:
+        if batch_size < 1 or workers < 0 or not 0 <= part[0] < part[1]:
+            raise ValueError(f"Invalid loader: {batch_size=}, {workers=}, {part=}")
+        self.size = size
+        self.make_batch = make_batch
+        self.batch_size = batch_size
+        self.shuffle = shuffle
+        self.drop_last = drop_last
+        self.seed = seed
+        self.workers = workers
+        self.part = part
+        self._pool: WorkerPool[tuple[int, int]] | None = None
+        self._shuffled: tuple[int, np.ndarray] | None = None
+
+    def __len__(self) -> int:
+        whole, rest = divmod(self.size, self.batch_size)
+        return whole + (rest > 0 and not self.drop_last)
+
+    def epoch(self, epoch: int = 0, start: int = 0) -> Iterator[Batch]:
+        """The epoch's batches from number `start` on; earlier ones are not loaded."""
+        for number in range(start, len(self)):
+            yield self._fetch(epoch, number) if self.workers else self._load((epoch, number))
+
+    def close(self) -> None:
+        """End the workers. They start again if another batch is asked for."""
+        if self._pool:
+            self._pool.close()
+            self._pool = None
+
+    def _fetch(self, epoch: int, number: int) -> Batch:
+        self._pool = self._pool or WorkerPool(self._load, self.workers)
+        try:
+            return self._pool.get((epoch, number), upcoming=((epoch, n) for n in range(number + 1, len(self))))
+        except BaseException:
+            self.close()
+            raise
+
+    def _load(self, position: tuple[int, int]) -> Batch:
+        epoch, number = position
+        first = number * self.batch_size
+        indices = np.arange(first, min(first + self.batch_size, self.size))
+        if self.shuffle:
+            indices = self._order(epoch)[indices]
+        return self.make_batch(BatchRequest(epoch, number, indices, _share(len(indices), *self.part)))
+
+    def _order(self, epoch: int) -> np.ndarray:
+        if self._shuffled is None or self._shuffled[0] != epoch:
+            self._shuffled = epoch, generator(self.seed, "shuffle", epoch).permutation(self.size)
+        return self._shuffled[1]
+
+
+def _share(count: int, rank: int, ranks: int) -> slice:
+    """The rank's rows, as `np.array_split` deals them."""
+    each, extra = divmod(count, ranks)
+    first = rank * each + min(rank, extra)
+    return slice(first, first + each + (rank < extra))

@@ -1,0 +1,41 @@
+"""The names that people give to splits, and cutting one split from another."""
+
+import re
+
+import numpy as np
+
+SPLITS = ("train", "val", "test")
+_SPELLINGS = {
+    **dict.fromkeys(("train", "training", "trainset"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "valset", "dev"), "val"),
+    **dict.fromkeys(("test", "testing", "testset", "t10k"), "test"),
+}
+
+
+def split_called(name: str) -> str | None:
+    """The split for which `name` is a spelling, such as "Validation"."""
+    return _SPELLINGS.get(name.strip().lower())
+
+
+def split_mentioned(name: str) -> str | None:
+    """The split that a longer name speaks of, as in "seg_train" or "test1.zip". The last mention counts."""
+    return next(filter(None, map(split_called, reversed(words_of(name)))), None)
+
+
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"t10k|[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
+def stratified_cut(labels: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The rows kept and the `count` rows cut, in the classes' proportions. Every class keeps a row."""
+    sizes = np.bincount(labels)
+    quotas, remainders = np.divmod(sizes * count, len(labels))
+    spare = np.maximum(sizes - 1, 0)
+    quotas = np.minimum(quotas, spare)
+    by_claim = np.lexsort((rng.random(len(sizes)), -remainders))
+    while (missing := min(count, spare.sum()) - quotas.sum()) > 0:
+        quotas[by_claim[(quotas < spare)[by_claim]][:missing]] += 1
+    by_class = np.lexsort((rng.random(len(labels)), labels))
+    place_in_class = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    is_cut = place_in_class < np.repeat(quotas, sizes)
+    return np.sort(by_class[~is_cut]), np.sort(by_class[is_cut])
