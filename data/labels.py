@@ -3,6 +3,7 @@
 import csv
 import logging
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -79,10 +80,10 @@ class Labels:
 
     def by_name(self, classes: Sequence[str], place: Callable[[int], str]) -> np.ndarray:
         exact = {tidy_name(name): number for number, name in enumerate(classes)}
-        loose = {case_key(name): number for name, number in exact.items()}
-        if len(loose) < len(exact):  # case tells these classes apart
+        loose = {loose_key(name): number for name, number in exact.items()}
+        if len(loose) < len(exact):  # such details tell these classes apart
             loose = {}
-        numbers = np.array([exact.get(name, loose.get(case_key(name), -1)) for name in self.names], np.int64)[
+        numbers = np.array([exact.get(name, loose.get(loose_key(name), -1)) for name in self.names], np.int64)[
             self.codes
         ]
         if (unknown := np.flatnonzero(numbers < 0)).size:
@@ -134,13 +135,15 @@ def read_class_list(path: str | Path) -> list[str]:
 
 
 def tidy_name(name: str) -> str:
-    """The name without the differences that nobody can see. Bytes of a file name that are not UTF-8 become '?'."""
-    return " ".join(composed(name).replace("\u200b", "").encode(errors="replace").decode().split())
+    """The name without the differences that nobody can see, and as sound text even if it came from a file name."""
+    text = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return " ".join(composed(text).replace("\u200b", "").split())
 
 
-def case_key(name: str) -> str:
-    """Equal for names that differ only in case, other than single letters, where case is often the class."""
-    return name.casefold() if len(name) > 1 else name
+def loose_key(name: str) -> str:
+    """Equal for names that differ in letter width, a final full stop or case. A single letter's case is kept."""
+    name = unicodedata.normalize("NFKC", name)
+    return name.casefold().rstrip(".") if len(name) > 1 else name
 
 
 def abridged(names: Sequence[str], limit: int = 12) -> str:

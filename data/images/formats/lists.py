@@ -2,29 +2,23 @@
 
 import csv
 import itertools
-import logging
 import os
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from data.cache import shown
 from data.files import list_folder
 from data.images.decoding import is_image_name
 from data.images.formats.base import Labelled, NoLabelsError, Readers
 from data.images.stores.files import ImageFiles
-from data.labels import Labels, case_key
+from data.label_cells import labels_from_cells
 from data.splits import split_called, split_mentioned, words_of
 from data.text import read_lines
 from trainer.base.errors import InputError
-
-log = logging.getLogger(__name__)
 
 _SUFFIXES = (".lst", ".csv", ".tsv", ".txt")
 _DELIMITERS = ("\t", ",", ";", "|", " ")
@@ -32,10 +26,6 @@ _OMITTED_EXTENSIONS = ("", ".jpg", ".png", ".jpeg")
 _PROBED_ROWS = 40
 _LABEL_HEADINGS = ("label", "labels", "class", "class name", "category", "target", "class id", "y")
 _SPLIT_HEADINGS = ("split", "set", "subset", "data set", "dataset", "partition")
-_MISSING = {"", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null"}
-_WHOLE_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.0+|,(?!000$)0+)?")
-_ANY_NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?")
-
 Row = tuple[int, list[str]]  # the line number and the cells
 
 
@@ -54,8 +44,9 @@ class _Layout:
         forward = written.replace("\\", "/")
         if forward == written and written.isascii():
             return written
-        spellings = (written, *(unicodedata.normalize(form, forward) for form in ("NFC", "NFD")))
-        return next(filter(self.has, spellings), forward)
+        spellings = (forward, written, *(unicodedata.normalize(form, forward) for form in ("NFC", "NFD")))
+        on_disk = [os.fsdecode(spelling.encode()) for spelling in spellings]  # UTF-8, whatever the locale
+        return next(filter(self.has, on_disk), on_disk[0])
 
     def has(self, path: str) -> bool:
         return os.path.isfile(os.path.join(self.folder, path))  # noqa: PTH113, PTH118 (Path raises on long names)
@@ -88,15 +79,16 @@ def list_readers(path: Path) -> Readers:
     lines = read_lines(path)
     layout = _find_layout(path, lines)
     rows = _rows(path, lines, layout.delimiter)
-    preamble = list(itertools.takewhile(lambda row: not layout.is_entry(row[1]), rows))
-    first = list(itertools.islice(_rows(path, lines, layout.delimiter), len(preamble), len(preamble) + _PROBED_ROWS))
+    head = list(itertools.islice(rows, 2 * _PROBED_ROWS))
+    start = next(place for place, (_, cells) in enumerate(head) if layout.is_entry(cells))
+    preamble, first = head[:start], head[start:]
     width = Counter(len(cells) for _, cells in first).most_common(1)[0][0]
     header = preamble[-1][1] if preamble and len(preamble[-1][1]) >= width else []
     headings = [" ".join(words_of(cell)) for cell in header]
     split_column = _split_column(headings, first)
     label_column = _label_column(path, headings, first, taken=(layout.column, split_column))
     splits: dict[str, _Entries] = {}
-    for line, cells in itertools.chain(first[:1], rows):
+    for line, cells in itertools.chain(first, rows):
         if cells == header:  # lists that were joined repeat it
             continue
         place = f"{shown(path)}, line {line}"
@@ -117,29 +109,11 @@ def list_readers(path: Path) -> Readers:
 
 
 def _read_entries(path: Path, split: str, folder: Path, entries: _Entries) -> Labelled:
-    def place(row: int) -> str:
-        return f"{shown(path)}, line {entries.lines[row]}"
-
-    if missing := [row for row, label in enumerate(entries.labels) if label in _MISSING]:
-        kind = NoLabelsError if len(missing) == len(entries.labels) else InputError
-        raise kind(f"{place(missing[0])} has no label. Write each line as path,label.")
-    numbers = _ANY_NUMBER if _is_lst(path) else _WHOLE_NUMBER
-    if all(map(numbers.fullmatch, entries.labels)):
-        labels = Labels.from_array(np.array([float(label.replace(",", ".")) for label in entries.labels]), place)
-    else:
-        labels = _one_spelling(Labels.from_names(entries.labels), path)
+    if not any(entries.labels):
+        raise NoLabelsError(f"{shown(path)} gives its {split} images no labels. Write each line as path,label.")
+    labels = labels_from_cells(entries.labels, lambda row: f"{shown(path)}, line {entries.lines[row]}", _is_lst(path))
     images = ImageFiles(path if split == "train" else path.with_name(f"{path.name}:{split}"), folder, entries.paths)
     return Labelled.from_encoded(f"the list {shown(path)}", images, labels)
-
-
-def _one_spelling(labels: Labels, path: Path) -> Labels:
-    """Merge labels that differ only in case into the commonest of them."""
-    commonest: dict[str, int] = {}
-    for code in np.argsort(-np.bincount(labels.codes), kind="stable").tolist():
-        name = labels.names[code]
-        if (usual := commonest.setdefault(case_key(name), code)) != code:
-            log.warning("%s: reading the label '%s' as '%s'", shown(path), name, labels.names[usual])
-    return replace(labels, codes=np.array([commonest[case_key(name)] for name in labels.names])[labels.codes])
 
 
 def _find_layout(path: Path, lines: list[str]) -> _Layout:
@@ -199,7 +173,7 @@ def _label_column(path: Path, headings: list[str], first: list[Row], taken: tupl
             return headings.index(heading)
     filled = Counter(column for _, cells in first for column, cell in enumerate(cells) if cell and column not in taken)
     columns = sorted(column for column, count in filled.items() if 2 * count >= max(filled.values()))
-    if len(columns) == 2 and columns[0] == 0 and _counts_rows([cells[0] for _, cells in first]):
+    if len(columns) == 2 and columns[0] == 0 and (_is_lst(path) or _counts_rows([cells[0] for _, cells in first])):
         del columns[0]
     if len(columns) > 1:
         raise InputError(
@@ -210,7 +184,7 @@ def _label_column(path: Path, headings: list[str], first: list[Row], taken: tupl
 
 
 def _counts_rows(cells: list[str]) -> bool:
-    """Whether a column is an index, as in a .lst file or a table saved by pandas."""
+    """Whether a column is an index, as in a table saved by pandas."""
     return all(cell.isdecimal() for cell in cells) and len(set(cells)) == len(cells)
 
 

@@ -32,7 +32,12 @@ def user_readers(given: UserDatasets) -> Readers:
                 raise unknown_name("split", key, SPLITS)
             if parts.setdefault(split, part) is not part:
                 raise InputError(f"The data names the {split} split twice. Keep one.")
-    elif isinstance(given, tuple | list) and 1 <= len(given) <= 3 and _is_split(given[0]):
+    elif (
+        isinstance(given, tuple | list)
+        and 1 <= len(given) <= 3
+        and _is_split(given[0])
+        and not _is_pair_of_arrays(given)
+    ):
         parts = dict(zip(SPLITS if len(given) == 3 else ("train", "test"), given, strict=False))
     else:
         parts = {"train": given}

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
@@ -16,6 +15,7 @@ from data.images.framing import Framing, with_channels
 from data.images.stores.arrays import gather
 from data.images.stores.base import ImageStore, common_shape, digest_of
 from data.loader import Batch, BatchRequest, Loader
+from trainer.base.cores import available_cores
 from trainer.base.errors import TrainerError
 
 log = logging.getLogger(__name__)
@@ -137,8 +137,7 @@ def _cache_pixels(images: EncodedImages, findings: np.ndarray, target: Path) -> 
 
 
 def _in_parallel(count: int, make_batch: Callable[[BatchRequest], Batch]) -> Iterator[Batch]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(cores, _MAX_SCAN_WORKERS, count // (_SCAN_BATCH * _SCAN_BATCHES_PER_WORKER))
+    workers = min(available_cores(), _MAX_SCAN_WORKERS, count // (_SCAN_BATCH * _SCAN_BATCHES_PER_WORKER))
     loader = Loader(count, make_batch, batch_size=_SCAN_BATCH, workers=workers if workers > 1 else 0)
     try:
         yield from loader.epoch()
