@@ -89,9 +89,8 @@ class _Worker:
                     for number in _TRAINER_SIGNALS:
                         signal.signal(number, signal.SIG_IGN)
                     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-                    _die_with(parent, from_main_thread)
                     gc.freeze()  # a collection would copy the parent's pages and run its finalisers
-                    _serve(work, their_end, self.slots)
+                    _while_parent_lives(parent, from_main_thread, lambda: _serve(work, their_end, self.slots))
                 finally:
                     os._exit(1)
         finally:
@@ -139,16 +138,15 @@ def _fork() -> int:
         raise TrainerError(f"Cannot start a loader process: {error.strerror}. Lower --num-workers.") from error
 
 
-def _die_with(parent: int, from_main_thread: bool) -> None:
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(_POLL_SECONDS)
-        os._exit(1)
-
-    # Linux can do it at once, but goes by the forking thread, and only the main one lasts.
+def _while_parent_lives(parent: int, from_main_thread: bool, serve: Callable[[], None]) -> None:
+    # Linux can end an orphan at once, but goes by the forking thread, and only the main one lasts.
     if sys.platform == "linux" and from_main_thread:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
-    threading.Thread(target=watch, daemon=True).start()
+    # In this thread OpenMP would wait for ever for its team, which the fork left behind.
+    server = threading.Thread(target=serve, daemon=True)
+    server.start()
+    while server.is_alive() and os.getppid() == parent:
+        server.join(_POLL_SECONDS)
 
 
 def _serve(work: Callable[[Any], Batch], connection: Connection, slots: list[IO[bytes]]) -> None:

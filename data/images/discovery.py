@@ -74,7 +74,10 @@ def _discover_folder(folder: Path, depth: int) -> Readers:
         return packed
     splits = _split_folders(folder, subfolders)
     has_class_folders = len(list_folder(folder / splits["train"])[0] if "train" in splits else subfolders) > 1
-    if not has_class_folders and (lists := _lists(folder, files)):
+    lists = [] if has_class_folders else _lists(folder, files)
+    if lists and (not splits or "train" in _by_split(lists)):
+        if unread := [name for name in filter(is_list_name, files) if split_mentioned(name) and name not in lists]:
+            log.warning("Leaving out %s in %s: the files listed are not found", abridged(unread), shown(folder))
         return _readers_by_split(folder, lists, depth)
     if splits:
         if others := [name for name in subfolders if name not in splits.values()]:
@@ -112,7 +115,11 @@ def _lists(folder: Path, files: list[str]) -> list[str]:
         for name in filter(is_list_name, files)
         if split_mentioned(name) or {"labels", "label", "lst", "annotations", "metadata"} & set(words_of(name))
     ]
-    return [name for name in names if lists_images(folder / name)]
+    sound = [name for name in names if lists_images(folder / name)]
+    # A split whose paths are wrong must give an error, not go missing.
+    unlisted = {"train", "val"} - set(_by_split(sound))
+    suffixes = {Path(name).suffix for name in sound}
+    return sound + [name for name in names if Path(name).suffix in suffixes and split_mentioned(name) in unlisted]
 
 
 def _split_folders(folder: Path, subfolders: list[str]) -> dict[str, str]:
@@ -143,7 +150,8 @@ def _is_wrapper(folder: Path) -> bool:
 
 def _readers_by_split(folder: Path, names: list[str], depth: int) -> Readers:
     if len(names) == 1:
-        return discover(folder / names[0], depth + 1)
+        readers = discover(folder / names[0], depth + 1)
+        return {split_mentioned(names[0]) or "train": readers["train"]} if list(readers) == ["train"] else readers
     return {
         split: partial(_read_nested, folder / _only(folder, group, split), split, depth)
         for split, group in _by_split(names).items()

@@ -94,4 +94,5 @@ def assert_same_batches(left, right):
     for one, other in zip(left, right, strict=True):
         assert one.keys() == other.keys()
         for key in one:
-            np.testing.assert_array_equal(one[key], other[key], strict=True)
+            assert (one[key].dtype, one[key].shape) == (other[key].dtype, other[key].shape)
+            np.testing.assert_array_equal(one[key], other[key])

@@ -15,7 +15,7 @@ def pets(tmp_path):
     return tmp_path / "pets"
 
 
-def test_class_folders_among_clutter(tmp_path):
+def test_class_folders_among_clutter(tmp_path, caplog):
     images = write_images(tmp_path, "cafe\u0301/a b.PNG", "cafe\u0301/more/é.JPG", "dog/1.png")
     write_images(tmp_path, ".ipynb_checkpoints/1.png", "__MACOSX/dog/1.png", "dog/.ipynb_checkpoints/1.png")
     for name in (".DS_Store", "dog/._1.png", "dog/Thumbs.db", "dog/notes.txt", "docs/README"):
@@ -25,6 +25,7 @@ def test_class_folders_among_clutter(tmp_path):
     assert (label_names(data), data.skipped) == (["café", "café", "dog"], [])
     np.testing.assert_array_equal(pixels_of(data.splits["train"]), images)
     assert data.splits["train"].name(2) == str(tmp_path / "dog/1.png")
+    assert caplog.messages[0].endswith(f"without images in {tmp_path}: docs")
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,22 @@ def test_spellings_of_a_number_are_one_label(tmp_path, images):
     assert label_names(opened(path)) == ["10", "2", "10", "2"]
 
 
+def test_split_list_with_wrong_paths_does_not_go_missing(tmp_path, images, caplog):
+    write(tmp_path / "train.csv", PLAIN)
+    write(tmp_path / "test.csv", "elsewhere/1.png,cat")
+    assert sizes(opened(tmp_path)) == {"train": 3}
+    assert "Leaving out test.csv" in caplog.text
+    write(tmp_path / "val.csv", "elsewhere/1.png,cat")
+    with pytest.raises(InputError, match=r"val\.csv names a file that exists"):
+        opened(tmp_path)
+
+
+def test_lone_test_list_is_not_trained_on(tmp_path, images):
+    write(tmp_path / "test.csv", PLAIN)
+    with pytest.raises(InputError, match="no training split"):
+        opened(tmp_path)
+
+
 def test_split_column(tmp_path, images):
     path = write(tmp_path / "a.csv", "path,kind,split\nimg/1.png,a,train\nimg/b é.png,b,Train\nimg/3.png,a,test\n")
     assert sizes(opened(path)) == {"train": 2, "test": 1}

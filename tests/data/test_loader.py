@@ -16,6 +16,8 @@ from data.randomness import sample_draws
 from tests.data.samples import assert_same_batches, quick
 from trainer.base.errors import InputError, TrainerError
 
+ROOT = Path(__file__).parents[2]
+
 
 def echo(request):
     indices = request.indices[request.rows]
@@ -136,8 +138,7 @@ next(Loader(1, stall, batch_size=1, workers=2).epoch())
 
 
 def test_workers_die_with_a_killed_parent():
-    root = Path(__file__).parents[2]
-    with subprocess.Popen([sys.executable, "-c", BUSY_TRAINER], cwd=root, stdout=subprocess.PIPE) as parent:
+    with subprocess.Popen([sys.executable, "-c", BUSY_TRAINER], cwd=ROOT, stdout=subprocess.PIPE) as parent:
         assert parent.stdout.readline() == b"busy\n"
         parent.kill()
         # The pipe ends only when no worker holds it.
@@ -150,3 +151,21 @@ def test_sample_draws_are_uniform_and_unrelated():
     draws = np.hstack([sample_draws(*key, indices, 2) for key in [(0, "a", 0), (1, "a", 0), (0, "b", 0), (0, "a", 1)]])
     assert np.abs(np.corrcoef(np.hstack([draws[1:], draws[:-1]]).T) - np.eye(16)).max() < 0.03
     np.testing.assert_allclose(np.histogram(draws, 10, (0, 1))[0] / draws.size, 0.1, atol=0.004)
+
+
+OPENMP_TRAINER = """
+from data.loader import Loader
+from trainer.base.mx import mx
+
+def compute(request):
+    return {"image": mx.nd.image.to_tensor(mx.nd.full((64, 64, 3), 255, dtype="uint8")).asnumpy()}
+
+compute(None)
+print(next(Loader(1, compute, batch_size=1, workers=1).epoch())["image"].sum())
+"""
+
+
+def test_worker_can_use_openmp_after_the_parent_has():
+    environment = {**os.environ, "OMP_NUM_THREADS": "2", "MXNET_ENGINE_TYPE": "NaiveEngine"}
+    command = [sys.executable, "-c", OPENMP_TRAINER]
+    assert float(subprocess.check_output(command, cwd=ROOT, env=environment, timeout=60)) == 64 * 64 * 3

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from data.cache import shown
-from data.files import walk
+from data.files import list_folder, walk
 from data.images.decoding import is_image_name
 from data.images.formats.base import Labelled
 from data.images.stores.files import ImageFiles
-from data.labels import Labels
+from data.labels import Labels, abridged
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,8 @@ def read_class_folders(folder: Path) -> Labelled:
         log.warning("Leaving out %d image(s) in no class folder, such as %s", len(loose), shown(folder / loose[0]))
     if others:
         log.info("Ignoring %d file(s) without an image's extension, such as %s", len(others), shown(folder / others[0]))
+    if empty := sorted(set(list_folder(folder)[0]) - {path.partition("/")[0] for path in paths}):
+        log.warning("Leaving out folders without images in %s: %s", shown(folder), abridged(empty))
     labels = Labels.from_names(path.partition("/")[0] for path in paths)
     return Labelled.from_encoded(f"class folders in {shown(folder)}", ImageFiles(folder, folder, paths), labels)
 

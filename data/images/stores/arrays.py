@@ -12,7 +12,8 @@ from data.images.stores.base import ImageStore, digest_of
 from trainer.base.errors import InputError
 
 _SURVEY_CHUNK_BYTES = 4 << 20
-_RESIDENT_BYTES = 256 << 20
+# Pages of a larger memory map are let go after each batch, so that memory stays flat.
+_RESIDENT_BYTES = 64 << 20
 
 
 class ArrayStore(ImageStore):
