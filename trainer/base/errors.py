@@ -2,12 +2,15 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class TrainerError(Exception):
     """A run that could not go on."""
 
     exit_status = 1
+    summary: Any = None
+    """The failed run's `Summary`, if it got as far as having one."""
 
 
 class InputError(TrainerError, ValueError):

@@ -1,21 +1,76 @@
-"""The one place that imports MXNet: `from trainer.base.mx import mx`."""
+"""The one place that imports and sets up MXNet: `from trainer.base.mx import mx`."""
 
-import warnings
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
+from trainer.base.cores import default_threads
 from trainer.base.errors import TrainerError
+from trainer.base.imports import importing_without
+
+__all__ = ["mx", "set_threads"]
 
 # MXNet names `np.bool` on import, which NumPy 1.24 removed.
 vars(np).setdefault("bool", bool)
 
-try:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        import mxnet as mx
-except OSError as error:
-    raise TrainerError(
-        f"MXNet's library does not load: {error}. On Debian or Ubuntu: apt-get install libgomp1 libquadmath0"
-    ) from error
 
-__all__ = ["mx"]
+@contextmanager
+def _environment_default(name: str, value: str) -> Iterator[None]:
+    """Show MXNet a variable that the user has not set, without passing it on to child processes."""
+    if name in os.environ:
+        yield
+        return
+    os.environ[name] = value
+    try:
+        yield
+    finally:
+        del os.environ[name]
+
+
+def _import_mxnet() -> Any:
+    # Without the variable MXNet uses half the cores. It imports scikit-learn, for a second, only for a dead API.
+    with _environment_default("OMP_NUM_THREADS", str(default_threads())), importing_without("sklearn"):
+        try:
+            import mxnet
+        except OSError as error:
+            raise TrainerError(
+                f"MXNet's library does not load: {error}. On Debian or Ubuntu: apt-get install libgomp1 libquadmath0"
+            ) from error
+    return mxnet
+
+
+def _start_engine() -> bool:
+    """Start the engine that suits this build, and say whether operators run in the calling thread.
+
+    On a CPU each operator already fills every core, so the threaded engine only adds hand-overs.
+    MXNet starts its engine on first use, and announces a chosen one on standard error.
+    """
+    engine = "ThreadedEnginePerDevice" if mx.runtime.Features().is_enabled("CUDA") else "NaiveEngine"
+    read_end, write_end = os.pipe()
+    sys.stderr.flush()
+    stderr = os.dup(2)
+    os.dup2(write_end, 2)
+    try:
+        with _environment_default("MXNET_ENGINE_TYPE", engine):
+            mx.nd.waitall()
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+        os.close(write_end)
+    with os.fdopen(read_end, "rb") as announcement:
+        os.set_blocking(read_end, False)
+        return b"NaiveEngine" in (announcement.read() or b"")
+
+
+mx = _import_mxnet()
+_runs_inline = _start_engine()
+
+
+def set_threads(count: int) -> bool:
+    """Give each operator `count` threads. False if the engine runs them in threads beyond our reach."""
+    mx.base.check_call(mx.base._LIB.MXSetNumOMPThreads(count))
+    return _runs_inline

@@ -1,5 +1,6 @@
 """Randomness as a pure function of the seed and a position, so there is no state to save."""
 
+import random
 import zlib
 
 import numpy as np
@@ -17,3 +18,9 @@ def derived_seed(seed: int, purpose: str, *position: int) -> int:
 
 def _sequence(seed: int, purpose: str, position: tuple[int, ...]) -> np.random.SeedSequence:
     return np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()), *position))
+
+
+def seed_python(seed: int) -> None:
+    """Seed the global generators from which a user's own code may draw."""
+    random.seed(seed)
+    np.random.seed(seed)

@@ -1,0 +1,21 @@
+"""Importing libraries that would otherwise drag in, or trip over, other packages."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def importing_without(*packages: str) -> Iterator[None]:
+    """Make `packages` look uninstalled, and silence the deprecation warnings of retired code."""
+    loaded = {name: sys.modules.pop(name) for name in packages if name in sys.modules}
+    sys.modules.update(dict.fromkeys(packages))  # type: ignore[arg-type]
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        for name in packages:
+            del sys.modules[name]
+        sys.modules.update(loaded)

@@ -1,0 +1,33 @@
+"""What differs between a checkpoint's settings and those of the command that resumes it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from trainer.base.errors import InputError
+from trainer.base.settings import plain
+from trainer.base.user_code import is_reference
+from trainer.config.keys import flatten
+from trainer.config.schema import SETTINGS, Config
+
+
+def allowed_changes(saved: Mapping[str, Any], config: Config) -> list[str]:
+    """Describe each change; refuse them all if any setting that changed is not declared `may_change`."""
+    before = Config().replace(flatten(saved))
+    changes = {
+        key: f"{key}: {plain(before[key])} -> {plain(config[key])}"
+        for key in SETTINGS
+        if not key.startswith("mode.") and _identity(before[key]) != _identity(config[key])
+    }
+    if refused := [text for key, text in changes.items() if not SETTINGS[key].spec.may_change]:
+        raise InputError(
+            "These settings differ from the run's, and may not change on resume:\n  "
+            + "\n  ".join(refused)
+            + "\nLeave them out, or start a new run from this one's weights with --init-from."
+        )
+    return list(changes.values())
+
+
+def _identity(value: Any) -> Any:
+    # The run's copy of a FILE.py moves with the folder.
+    return Path(value).name if isinstance(value, str) and is_reference(value) else value

@@ -1,0 +1,192 @@
+"""The settings outside the update, by section. A section's docstring is its title in --help."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from trainer.base.settings import Duration, duration, setting
+
+AugmentationKind = Literal["crop", "resized-crop", "flip", "colour", "erase", "mixup"]
+
+
+def _devices(text: str) -> str:
+    if not (match := re.fullmatch(r"(?:cpu|gpu)(?::(\d+(?:,\d+)*))?", text := text.replace(" ", "").lower())):
+        raise ValueError(f"'{text}' is not valid. Valid: cpu, cpu:0,1, gpu, gpu:0,1.")
+    numbers = [int(number) for number in match[1].split(",")] if match[1] else []
+    if len(set(numbers)) < len(numbers):
+        raise ValueError(f"'{text}' names a device twice.")
+    return text
+
+
+def _image_size(size: tuple[int, ...]) -> tuple[int, ...]:
+    if len(size) > 2:
+        raise ValueError("give one side, or HEIGHT,WIDTH.")
+    return size * 2 if len(size) == 1 else size
+
+
+@dataclass(frozen=True)
+class ModeSettings:
+    """Mode (default: train)"""
+
+    resume: bool = setting(False, "carry on from the newest sound checkpoint", flag="resume")
+    only_test: bool = setting(False, "score the best checkpoint, and change nothing", flag="only-test")
+    summary: bool = setting(False, "print the network's layers and parameters", flag="summary")
+    write_solver: str | None = setting(None, "write a Caffe solver", flag="write-solver", metavar="FILE")
+    experiment_dir: str | None = setting(
+        None, "the run's folder (default: a fresh one in experiments/runs)", flag="experiment-dir", metavar="DIR"
+    )
+    checkpoint: str | None = setting(None, "the checkpoint to score", flag="checkpoint", metavar="best|last|PATH")
+    checkpoint_epoch: int | None = setting(
+        None, "resume from, or score, the end of this epoch (from 0)", flag="checkpoint-epoch", least=0
+    )
+    epoch_test: bool = setting(False, "score the checkpoint of --checkpoint-epoch", flag="epoch-test")
+    stop_at_step: int | None = setting(None, "save and pause at this step", flag="stop-at-step", least=0)
+    json: bool = setting(False, "print the summary as one JSON object", flag="json")
+    quiet: bool = setting(False, "show only warnings and errors", flag="quiet")
+    debug: bool = setting(False, "show tracebacks", flag="debug")
+
+    @property
+    def tests(self) -> bool:
+        return self.only_test or self.epoch_test
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    """Data"""
+
+    # Data may move: a resume compares its content.
+    source: str | None = setting(
+        None,
+        "a folder, archive, file, name or function (default: digits)",
+        flag="data",
+        metavar="PATH|NAME|FILE.py:FUNC",
+        is_path=True,
+        may_change=True,
+    )
+    train_dir: str | None = setting(
+        None, "the training split", flag="train-dir", metavar="PATH", is_path=True, may_change=True
+    )
+    test_dir: str | None = setting(
+        None, "the test split", flag="test-dir", metavar="PATH", is_path=True, may_change=True
+    )
+    classes: str | tuple[str, ...] | None = setting(
+        None,
+        "the class names in order, one a line (in YAML, also a list)",
+        flag="classes",
+        metavar="FILE",
+        is_path=True,
+    )
+    val_fraction: float = setting(
+        0.1, "share of the training data to validate on, if none is given", flag="val-fraction", least=0, below=1
+    )
+    max_skipped_share: float = setting(0.05, "refuse more unreadable files than this", least=0, most=1, may_change=True)
+    image_size: tuple[int, ...] = setting(
+        (),
+        "a side, or H,W (default: as they come)",
+        flag="image-size",
+        metavar="N",
+        least=1,
+        most=8192,
+        check=_image_size,
+    )
+    channels: int | None = setting(None, "convert images to 1 or 3 channels", least=1)
+    mean: tuple[float, ...] = setting((), "per channel, on a 0-1 scale (default: measured)", flag="mean", metavar="X")
+    std: tuple[float, ...] = setting((), "likewise", flag="std", metavar="X", above=0)
+    augment: tuple[AugmentationKind, ...] = setting(
+        (), "none, or any of crop, resized-crop, flip, colour, erase, mixup", flag="augment", metavar="A,B"
+    )
+    crop_padding: int | None = setting(None, "pixels by which crop shifts (default: an eighth of the side)", least=0)
+    colour_strength: float = setting(0.4, "the range of colour changes", least=0, most=1)
+    erase_probability: float = setting(0.25, "the share of images with an erased patch", least=0, most=1)
+    mixup_alpha: float = setting(0.2, "the Beta distribution of mixup's weights", above=0)
+    batch_size: int = setting(64, "samples in a batch, over all devices", flag="batch-size", least=1)
+    shuffle: bool = setting(True, "a new order each epoch", flag="shuffle")
+    drop_last: bool = setting(False, "leave out an epoch's last, smaller batch", flag="drop-last")
+    num_workers: int | None = setting(
+        None, "loader processes (default: by the data)", flag="num-workers", least=0, most=256, may_change=True
+    )
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    """Network"""
+
+    name: str | None = setting(
+        None, "--list networks names them (default: by the data)", flag="network", metavar="NAME|FILE.py:FUNC"
+    )
+    args: dict[str, Any] = setting(dict, "keyword arguments of the network")
+    initializer: str = setting("glorot_uniform", "for weights that name none", flag="initializer", metavar="NAME")
+    initializer_args: dict[str, Any] = setting(dict, "the initialiser's arguments, by TensorFlow's names")
+    init_from: str | None = setting(
+        None,
+        "first weights: a run, a checkpoint, a .params file or an .npz of TensorFlow variables",
+        flag="init-from",
+        metavar="RUN|FILE",
+        is_path=True,
+        may_change=True,
+    )
+    name_map: dict[str, str] = setting(dict, "for init_from: the file's names or scopes, mapped to ours")
+
+
+@dataclass(frozen=True)
+class LossSettings:
+    """Loss"""
+
+    name: str = setting(
+        "cross_entropy", "cross_entropy, hinge, squared_hinge or a function", flag="loss", metavar="NAME|FILE.py:FUNC"
+    )
+    label_smoothing: float = setting(0.0, "share moved off the true class", flag="label-smoothing", least=0, below=1)
+    smoothing: Literal["tensorflow", "opennmt"] = setting("tensorflow", "spread it over all classes, or the wrong ones")
+
+
+@dataclass(frozen=True)
+class DeviceSettings:
+    """Devices"""
+
+    contexts: str = setting(
+        "cpu", "one tower on each", flag="devices", metavar="cpu|cpu:0,1|gpu|gpu:0,1", check=_devices, may_change=True
+    )
+    threads: int | None = setting(
+        None, "(default: the available cores)", flag="threads", least=1, most=1024, may_change=True
+    )
+    tuned: bool = setting(True, "hybridize, rewrite slow operators and update in place", flag="tuned", may_change=True)
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """Run"""
+
+    epochs: int | None = setting(
+        None, "length in epochs (default: by the data)", flag="epochs", least=1, may_change=True
+    )
+    train_steps: int | None = setting(None, "length in updates", flag="train-steps", least=1, may_change=True)
+    epochs_per_val: int = setting(
+        1, "epochs between validations; 0: none", flag="epochs-per-val", least=0, may_change=True
+    )
+    steps_per_val: Duration = setting(
+        0, "steps between validations", flag="steps-per-val", metavar="N", least=0, check=duration, may_change=True
+    )
+    best_metric: str | None = setting(
+        None, "picks the best checkpoint (default: the task's)", flag="best-metric", metavar="NAME"
+    )
+    early_stop: int = setting(
+        0,
+        "stop after this many validations without gain",
+        flag="early-stop",
+        metavar="PATIENCE",
+        least=0,
+        may_change=True,
+    )
+    save_every_epochs: int = setting(1, "0: never", flag="save-every-epochs", least=0, may_change=True)
+    save_every_steps: int = setting(0, "0: never", flag="save-every-steps", least=0, may_change=True)
+    save_every_minutes: float = setting(10.0, "0: never", flag="save-every-minutes", least=0, may_change=True)
+    keep_checkpoints: int = setting(5, "besides the best; 0: all", flag="keep-checkpoints", least=0, may_change=True)
+
+
+@dataclass(frozen=True)
+class OutputSettings:
+    """Output"""
+
+    steps_per_log: int = setting(50, "steps between records", flag="steps-per-log", least=1, may_change=True)
+    use_tensorboard: bool = setting(True, "write TensorBoard events", flag="use-tensorboard", may_change=True)
+    steps_per_histogram: int = setting(1000, "steps between histograms; 0: none", least=0, may_change=True)

@@ -1,0 +1,83 @@
+"""A group of variables and the chain that their gradients go through."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from trainer.optim.accumulation import Total
+from trainer.optim.gradients import Gradient, Gradients, Rows, Variables, Weighted, dense, summed
+from trainer.optim.rules import Rule, Slots
+from trainer.optim.schedules import Rate
+from trainer.optim.stages import Stage, run_stages
+
+
+@dataclass
+class RuleState:
+    """A rule with its slots: what TensorFlow calls an optimizer. Groups may share one."""
+
+    rule: Rule
+    slots: dict[str, Slots] = field(default_factory=dict)
+    count: int = 0
+
+    def apply(self, name: str, weights: np.ndarray, gradient: Gradient, lr: float, decay: float) -> None:
+        if name not in self.slots:
+            self.slots[name] = {slot: np.full_like(weights, start) for slot, start in self.rule.initial_slots().items()}
+        slots = self.slots[name]
+        if decay:  # as in tf.contrib.opt, only the rows of a sparse gradient decay
+            weights[gradient.indices if isinstance(gradient, Rows) else ...] *= 1 - decay
+        if isinstance(gradient, Rows) and self.rule.lazy:
+            rows = gradient.merged()
+            gathered = {slot: values[rows.indices] for slot, values in slots.items()}
+            weights[rows.indices] -= self.rule.change(rows.values, gathered, lr, self.count)
+            for slot, values in gathered.items():
+                slots[slot][rows.indices] = values
+        else:
+            weights -= self.rule.change(dense(gradient), slots, lr, self.count)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"slots": self.slots, "count": self.count}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.slots, self.count = state["slots"], state["count"]
+
+
+@dataclass
+class Group:
+    name: str
+    lr_scales: Mapping[str, float]
+    """Its variables, each with its own multiplier of the rate."""
+    loss: str | None
+    before: Sequence[Stage]
+    """Run on each batch's gradients."""
+    total: Total | None
+    """None where nothing is accumulated, so that a sparse gradient stays sparse."""
+    period: int
+    after: Sequence[Stage]
+    """Run on the gradients about to be applied."""
+    rule_state: RuleState
+    rate: Rate
+    decoupled_decay: Mapping[str, float]
+    decoupled_scale: str
+
+    def share_of(self, batch: Mapping[str, Weighted], variables: Variables) -> dict[str, Weighted]:
+        """This group's part of one batch's gradients, by loss, after the `before` stages."""
+        share = {}
+        for loss, part in batch.items():
+            own = {name: gradient for name, gradient in part.gradients.items() if name in self.lr_scales}
+            if own and part.weight and self.loss in (None, loss):
+                share[loss] = Weighted(run_stages(self.before, own, variables), part.weight)
+        return share
+
+    def combine(self, share: Mapping[str, Weighted]) -> Gradients:
+        parts = [part.gradients for part in share.values()]
+        return parts[0] if len(parts) == 1 else summed(parts)
+
+    def apply(self, gradients: Gradients, variables: Variables, step: int) -> None:
+        lr = self.rate(step)
+        scale = {"constant": 1.0, "rate": lr, "schedule": lr / (self.rate.base or 1)}[self.decoupled_scale]
+        self.rule_state.count += 1
+        for name, gradient in gradients.items():
+            decay = scale * self.decoupled_decay.get(name, 0.0)
+            self.rule_state.apply(name, variables[name], gradient, lr * self.lr_scales[name], decay)

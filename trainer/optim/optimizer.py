@@ -1,0 +1,143 @@
+"""One update of every group, all or nothing."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from trainer.optim.accumulation import Total
+from trainer.optim.followers import Follower, MovingAverage, Sparsity
+from trainer.optim.gradients import Gradients, Variables, Weighted, global_norm, squared_norm
+from trainer.optim.group import Group
+from trainer.optim.schedules import PlateauReduce
+from trainer.optim.stages import run_stages
+
+
+class NotFiniteError(ArithmeticError):
+    """Raised before any state has changed. The message says what was not finite."""
+
+
+class Update:
+    """An update in the making. Until `apply`, it has changed nothing, so to skip it is to drop it."""
+
+    def __init__(self, groups: Sequence[Group]) -> None:
+        self._groups = groups
+        self._totals: dict[str, Total] = {}
+        self._single: dict[str, Gradients] = {}
+        self.gradients: dict[str, Gradients] = {}
+        """By group, what `close` found ready to be applied."""
+        self.norm = 0.0
+        """The global norm of those, before the stages that follow accumulation."""
+
+    @np.errstate(all="ignore")
+    def add(self, batch: Mapping[str, Weighted], variables: Variables) -> None:
+        """Take one batch's mean gradients, by loss."""
+        for group in self._groups:
+            if group.before:  # clipping by value would hide an infinity
+                for part in batch.values():
+                    finite_norm(part.gradients)
+            if not (share := group.share_of(batch, variables)):
+                continue
+            if group.total is None:
+                self._single[group.name] = group.combine(share)
+            else:
+                self._totals[group.name] = self._totals.get(group.name, group.total).plus(share)
+
+    @np.errstate(all="ignore")
+    def close(self, variables: Variables) -> None:
+        for group in self._groups:
+            gradients, losses = self._single.get(group.name, {}), 1
+            if total := self._totals.get(group.name):
+                gradients, losses = total.result(), 1 if total.mean else total.batches
+                if total.updates + 1 < group.period:
+                    finite_norm(gradients)
+                    self._totals[group.name] = replace(total, updates=total.updates + 1)
+                    continue
+                self._totals[group.name] = Total(total.mean)
+            if gradients:
+                self.norm = math.hypot(self.norm, finite_norm(gradients))
+                self.gradients[group.name] = run_stages(group.after, gradients, variables, losses)
+                if group.after:
+                    finite_norm(self.gradients[group.name])
+
+    @np.errstate(all="ignore")
+    def apply(self, variables: Variables, step: int) -> None:
+        for group in self._groups:
+            group.total = self._totals.get(group.name, group.total)
+            if group.name in self.gradients:
+                group.apply(self.gradients[group.name], variables, step)
+
+
+class Optimizer:
+    def __init__(self, groups: Sequence[Group], followers: Mapping[str, Follower]) -> None:
+        self.groups = groups
+        self.followers = followers
+        self.global_step = 0
+
+    def start(self, variables: Variables) -> None:
+        """Let the followers see a new run's first weights."""
+        for follower in self.followers.values():
+            follower(variables, 0)
+
+    def begin_update(self) -> Update:
+        return Update(self.groups)
+
+    def finish_update(self, update: Update, variables: Variables) -> None:
+        """Change `variables` in place. `global_step` moves once if any group was due."""
+        update.close(variables)
+        update.apply(variables, self.global_step)
+        if update.gradients:
+            self.global_step += 1
+            for follower in self.followers.values():
+                follower(variables, self.global_step)
+
+    def rates(self) -> dict[str, float]:
+        """Each group's rate for the next update."""
+        return {group.name: group.rate(self.global_step) for group in self.groups}
+
+    def follows_validation(self) -> bool:
+        return any(isinstance(group.rate.schedule, PlateauReduce) for group in self.groups)
+
+    def observe(self, improved: bool) -> list[str]:
+        """Tell the schedules of a validation; returns the groups whose rate it cut."""
+        return [group.name for group in self.groups if group.rate.schedule.observe(improved, self.global_step)]
+
+    def averages(self) -> dict[str, np.ndarray]:
+        """The weights to score in place of the raw ones: empty without a moving average."""
+        if not isinstance(average := self.followers.get("average"), MovingAverage):
+            return {}
+        averages = {name: values.copy() for name, values in average.state.items()}
+        if isinstance(sparsity := self.followers.get("sparsity"), Sparsity):
+            sparsity.prune(averages)
+        return averages
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "global_step": self.global_step,
+            "rules": {group.name: group.rule_state.state_dict() for group in self._rule_owners()},
+            "schedules": {group.name: group.rate.schedule.state_dict() for group in self.groups},
+            "totals": {group.name: group.total.state_dict() for group in self.groups if group.total},
+            "followers": {name: follower.state for name, follower in self.followers.items()},
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.global_step = state["global_step"]
+        for group in self._rule_owners():
+            group.rule_state.load_state_dict(state["rules"][group.name])
+        for group in self.groups:
+            group.rate.schedule.load_state_dict(state["schedules"][group.name])
+            group.total = group.total and group.total.restored(state["totals"][group.name])
+        for name, follower in self.followers.items():
+            follower.state = state["followers"][name]
+
+    def _rule_owners(self) -> Iterable[Group]:
+        return {id(group.rule_state): group for group in self.groups}.values()
+
+
+def finite_norm(gradients: Gradients) -> float:
+    if math.isfinite(norm := global_norm(gradients)):
+        return norm
+    bad = (name for name, gradient in gradients.items() if not np.isfinite(squared_norm(gradient)))
+    raise NotFiniteError(f"the gradient of {next(bad, 'all parameters together')}")
