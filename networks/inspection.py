@@ -1,0 +1,142 @@
+"""Looking inside a network by structural name: parameters, intermediate outputs, shapes and dependencies."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from networks.structure import all_names, blocks, eager, parameters
+from trainer.base.arrays import Block, NDArray, error_text, to_device
+from trainer.base.errors import InputError, unknown_name
+from trainer.base.mx import mx
+
+OUTPUT = "output"
+"""The name of the whole network's result, unless a block has taken it; "" always works."""
+
+Shape = tuple[int | None, ...]
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of a block. Shapes are those of the first input and output, with None for the batch."""
+
+    name: str
+    block: Block
+    input_shape: Shape
+    output_shape: Shape
+
+
+class Inspector:
+    def __init__(self, network: Block, batch: Mapping[str, NDArray], forward: Callable[[], object]) -> None:
+        """Watch `forward` run `network` on `batch`."""
+        self._network = network
+        rows = len(next(iter(batch.values())))
+        seen = self._watch(forward)
+        self.calls = [
+            Call(name, block, _shape(inputs, rows), _shape(output, rows)) for name, block, inputs, output in seen
+        ]
+        keys = {id(array): key for key, array in batch.items()}
+        arguments = next((inputs for name, _, inputs, _ in seen if name == ""), ())
+        # An argument that is not from the batch, such as a carried state, is named by its position.
+        self._arguments = _each_array(arguments, lambda array, position: keys.get(id(array), f"argument{position}"))
+
+    def parameter(self, name: str) -> np.ndarray:
+        """A copy of the parameter's value."""
+        if name not in (named := all_names(self._network)):
+            raise unknown_name("parameter", name, named, list_valid=len(named) < 20)
+        return named[name].list_data()[0].asnumpy()
+
+    def shape(self, name: str) -> Shape:
+        """The shape of a parameter, or of a block's output."""
+        named = all_names(self._network)
+        return named[name].shape if name in named else self._call(name).output_shape
+
+    def inputs_of(self, name: str) -> list[str]:
+        """The batch entries, then the parameters, on which a block's output depends."""
+        call = self._call(name)
+        output = next(output for seen, _, _, output in self._trace() if seen == call.name)
+        needed = set(mx.sym.Group(_arrays(output)).list_inputs())
+        inputs = [key for key in _arrays(self._arguments, str) if key in needed]
+        return inputs + [key for key, parameter in parameters(self._network).items() if parameter.name in needed]
+
+    def fetch(self, names: Iterable[str], batch: Mapping[str, np.ndarray] | np.ndarray) -> dict[str, Any]:
+        """The named blocks' outputs for `batch`, in inference mode. A lone array is the first input."""
+        wanted = {name: self._call(name).name for name in ([names] if isinstance(names, str) else names)}
+        keys = _arrays(self._arguments, str)
+        given = batch if isinstance(batch, Mapping) else dict.fromkeys(keys[:1], batch)
+        if not keys or set(keys) - set(given):
+            raise InputError(f"To run the network, the batch must hold {keys}; it holds {list(given)}.")
+        context = next(iter(parameters(self._network).values())).list_ctx()[0]
+
+        def argument(key: str, _: int) -> NDArray:
+            array = np.asarray(given[key])
+            return to_device(array.astype(np.float32) if array.dtype == np.float64 else array, context)
+
+        seen = self._watch(lambda: self._network(*_each_array(self._arguments, argument, str)))
+        outputs = {name: output for name, _, _, output in reversed(seen)}
+        return {name: _each_array(outputs[own], lambda array, _: array.asnumpy()) for name, own in wanted.items()}
+
+    def symbol(self) -> Any:
+        """The whole network as one graph."""
+        return mx.sym.Group(_arrays(self._trace()[-1][3]))
+
+    def _call(self, name: str) -> Call:
+        calls = {OUTPUT: self.calls[-1]} if self.calls else {}
+        calls |= {call.name: call for call in reversed(self.calls)}
+        if name not in calls:
+            raise unknown_name("output", name, filter(None, calls), list_valid=len(calls) < 20)
+        return calls[name]
+
+    def _trace(self) -> list[tuple[str, Block, Any, Any]]:
+        try:
+            symbols = _each_array(self._arguments, lambda key, _: mx.sym.var(key), str)
+            return self._watch(lambda: self._network(*symbols))
+        except Exception as error:  # whatever the user's code raises when it is handed symbols
+            raise InputError(f"This network has no graph, as it needs real arrays ({error_text(error)}).") from error
+
+    def _watch(self, forward: Callable[[], object]) -> list[tuple[str, Block, Any, Any]]:
+        """Each block's name, inputs and output, in the order in which the calls end."""
+        seen: list[tuple[str, Block, Any, Any]] = []
+        names = {id(block): name for name, block in reversed(list(blocks(self._network)))}
+
+        def record(block: Block, inputs: Any, output: Any) -> None:
+            seen.append((names[id(block)], block, inputs, output))
+
+        unique = {id(block): block for _, block in blocks(self._network)}.values()
+        hooks = [block.register_forward_hook(record) for block in unique]
+        try:
+            with eager(self._network):
+                forward()
+        finally:
+            for hook in hooks:
+                hook.detach()
+        # To infer a shape, Gluon also calls blocks with symbols in the middle of an eager pass.
+        kind = [type(array) for array in _arrays(seen[-1][2])[:1]] if seen else []
+        return [call for call in seen if all(isinstance(array, tuple(kind)) for array in _arrays(call[2]))]
+
+
+_ARRAY = (mx.nd.NDArray, mx.sym.Symbol)
+
+
+def _arrays(value: Any, kind: Any = _ARRAY) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return [array for item in value for array in _arrays(item, kind)]
+    return [value] if isinstance(value, kind) else []
+
+
+def _each_array(value: Any, change: Callable[[Any, int], Any], kind: Any = _ARRAY) -> Any:
+    """`value`, with the same nesting, after `change(array, position)` of each array in it."""
+    positions = iter(range(len(_arrays(value, kind))))
+
+    def visit(item: Any) -> Any:
+        if isinstance(item, list | tuple):
+            return [visit(part) for part in item]
+        return change(item, next(positions)) if isinstance(item, kind) else item
+
+    return visit(value)
+
+
+def _shape(value: Any, rows: int) -> Shape:
+    shape = next((array.shape for array in _arrays(value, mx.nd.NDArray)), ())
+    return (None, *shape[1:]) if shape[:1] == (rows,) else shape

@@ -1,0 +1,56 @@
+"""Losses, one value for each sample or token. Dividing their sum is left to the engine."""
+
+from typing import Literal
+
+from trainer.base.arrays import NDArray
+from trainer.base.mx import mx
+
+Convention = Literal["tensorflow", "opennmt"]
+
+
+def cross_entropy(
+    logits: NDArray,
+    labels: NDArray,
+    smoothing: float = 0.0,
+    convention: Convention = "tensorflow",
+    training: bool = True,
+) -> NDArray:
+    """TensorFlow spreads `smoothing` over all classes; OpenNMT over the wrong ones, and only in training."""
+    log_probabilities = mx.nd.log_softmax(logits, axis=-1)
+    true_class = mx.nd.pick(log_probabilities, labels, axis=-1)
+    if not smoothing or (convention == "opennmt" and not training):
+        return -true_class
+    classes = logits.shape[-1]
+    other = smoothing / (classes if convention == "tensorflow" else classes - 1)
+    return -(1 - classes * other) * true_class - other * log_probabilities.sum(axis=-1)
+
+
+def sequence_cross_entropy(
+    logits: NDArray,
+    labels: NDArray,
+    lengths: NDArray,
+    smoothing: float = 0.0,
+    convention: Convention = "tensorflow",
+    training: bool = True,
+    average_in_time: bool = True,
+) -> tuple[NDArray, float]:
+    """Token losses (batch, time), zero at padding, and their weight: the real tokens, or else the sequences."""
+    losses = cross_entropy(logits, labels, smoothing, convention, training)
+    steps = mx.nd.arange(losses.shape[1], ctx=losses.context).reshape(1, -1)
+    real = mx.nd.broadcast_lesser(steps, lengths.astype("float32").reshape(-1, 1))
+    weight = real.sum().asscalar() if average_in_time or not training else losses.shape[0]
+    return mx.nd.where(real, losses, mx.nd.zeros_like(losses)), float(weight)
+
+
+def hinge(logits: NDArray, labels: NDArray) -> NDArray:
+    """One against the rest, with a margin of 1, averaged over the classes."""
+    return _margins(logits, labels).mean(axis=-1)
+
+
+def squared_hinge(logits: NDArray, labels: NDArray) -> NDArray:
+    return _margins(logits, labels).square().mean(axis=-1)
+
+
+def _margins(logits: NDArray, labels: NDArray) -> NDArray:
+    shortfall = 1 - logits * mx.nd.one_hot(labels, logits.shape[-1], on_value=1, off_value=-1)
+    return (shortfall + shortfall.abs()) / 2  # `relu` would turn NaN into a perfect score

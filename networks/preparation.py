@@ -1,0 +1,93 @@
+"""Readying any block for training: first weights, and what stays frozen."""
+
+import math
+from collections.abc import Callable, Collection
+
+from networks.graph import Node, rewritten
+from networks.initializers import Fans, Initializer
+from networks.layers import LSTM
+from networks.structure import all_names, blocks, join, parameters
+from trainer.base.arrays import Block, NDArray, Parameter
+from trainer.base.errors import InputError
+from trainer.base.mx import mx
+from trainer.base.seeding import generator
+
+nn = mx.gluon.nn
+BATCH_NORMS = (nn.BatchNorm, nn.BatchNormReLU)
+
+
+def initialize(network: Block, initializer: Initializer, seed: int) -> None:
+    """Give first values, on the CPU, to the parameters that have none and name no initialiser of their own."""
+    owners = dict(blocks(network))
+    for name, parameter in parameters(network).items():
+        if parameter._data is None and not parameter._deferred_init:
+            owner = owners[name.rpartition(".")[0]]
+            parameter.initialize(ctx=mx.cpu(), default_init=_Drawn(initializer, seed, name, owner))
+        elif parameter._data is not None and parameter.list_ctx() != [mx.cpu()]:
+            parameter.reset_ctx(mx.cpu())
+
+
+class _Drawn(mx.init.Initializer):
+    """Gluon calls this once it knows the shape. Each parameter has a random stream of its own."""
+
+    def __init__(self, initializer: Initializer, seed: int, name: str, owner: Block) -> None:
+        super().__init__()
+        self._draw: Callable[[tuple[int, ...]], NDArray] = lambda shape: initializer(
+            generator(seed, f"initialize {name}"), shape, _fans(owner, shape)
+        )
+        self._is_bias = name.endswith("bias")
+
+    def _init_weight(self, _: str, array: NDArray) -> None:
+        array[:] = 0 if self._is_bias else self._draw(array.shape)
+
+
+def _fans(owner: Block, shape: tuple[int, ...]) -> Fans:
+    """The fans that TensorFlow sees in its own layout of this weight."""
+    if len(shape) < 2:
+        return shape[0], shape[0]
+    if isinstance(owner, nn.Embedding):
+        return shape[0], shape[1]
+    if isinstance(owner, LSTM):  # one kernel over the input and the state
+        return owner.l0_i2h_weight.shape[1] + owner.l0_h2h_weight.shape[1], shape[0]
+    window = math.prod(shape[2:])
+    return shape[1] * window, shape[0] * window
+
+
+def check_initialized(network: Block) -> None:
+    """After a first forward pass, every parameter must have a value and a name under which to be saved."""
+    if missing := [name for name, parameter in parameters(network).items() if parameter._data is None]:
+        raise InputError(
+            f"These parameters are still uninitialised, because the forward pass never used them: {', '.join(missing)}. "
+            "Remove their layers, or give their input sizes (in_units, in_channels)."
+        )
+    named = {id(parameter) for parameter in all_names(network).values()}
+    if unnamed := [name for name, parameter in network.collect_params().items() if id(parameter) not in named]:
+        raise InputError(f"These parameters could not be saved: {', '.join(unnamed)}. Make them block attributes.")
+
+
+def freeze(network: Block, names: Collection[str]) -> None:
+    """Stop training `names`. A batch norm with nothing left to train uses, and keeps, its moving statistics."""
+    for name, parameter in parameters(network).items():
+        parameter.grad_req = "null" if name in names or parameter.grad_req == "null" else "write"
+    for scope, block in blocks(network):
+        if isinstance(block, BATCH_NORMS):
+            learned = [parameter for parameter in (block.gamma, block.beta) if parameter._differentiable]
+            if all(map(_is_frozen, learned)) if learned else join(scope, "running_mean") in names:
+                block._kwargs["use_global_stats"] = True
+        elif isinstance(block, mx.gluon.SymbolBlock):
+            _freeze_graph(block)
+
+
+def _freeze_graph(block: Block) -> None:
+    frozen = {name for name, parameter in block.collect_params().items() if _is_frozen(parameter)}
+
+    def edit(node: Node, inputs: list[Node]) -> None:
+        if node["op"] == "BatchNorm" and {inputs[1]["name"], inputs[2]["name"]} <= frozen:
+            node.setdefault("attrs", {})["use_global_stats"] = "True"
+
+    inputs, output = block._cached_graph
+    block._cached_graph = inputs, rewritten(output, edit)
+
+
+def _is_frozen(parameter: Parameter) -> bool:
+    return parameter.grad_req == "null"
