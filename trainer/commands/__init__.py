@@ -1,0 +1,1 @@
+"""The command line: flags become settings, and settings choose a mode."""

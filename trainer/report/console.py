@@ -1,0 +1,124 @@
+"""Messages on standard error and in `train.log`, and the progress bar."""
+
+import logging
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trainer.base.files import append, replace_file
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_LOGGERS = ("trainer", "networks", "data")
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_STEP_LINE = re.compile(rb"\S+ \S+ step (\d+) ")
+_REDRAW_SECONDS = 0.2
+
+
+def printable(text: str) -> str:
+    """Names from the user's files must not reach a terminal as commands."""
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+class Console(logging.Handler):
+    """Holds the lines for `train.log` until there is a folder for them."""
+
+    def __init__(self, quiet: bool) -> None:
+        super().__init__()
+        self._quiet = quiet
+        self._waiting: list[str] = []
+        self._file: Path | None = None
+        self._bar: Progress | None = None
+        self._drawn_at = 0.0
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Take over our loggers, from an outer console too."""
+        loggers = [logging.getLogger(name) for name in _LOGGERS]
+        before = [(logger.handlers, logger.level, logger.propagate) for logger in loggers]
+        for logger in loggers:
+            logger.handlers = [*(handler for handler in logger.handlers if not isinstance(handler, Console)), self]
+            logger.propagate = False
+            logger.setLevel(logging.INFO)
+        try:
+            yield
+        finally:
+            for logger, (handlers, level, propagate) in zip(loggers, before, strict=True):
+                logger.handlers, logger.propagate = handlers, propagate
+                logger.setLevel(level)
+
+    @contextmanager
+    def logging_to(self, file: Path, step: int, abandoned: Path) -> Iterator[None]:
+        """Also write to `file`, from which the lines of steps after `step` first move to `abandoned`."""
+        lines = file.read_bytes().splitlines(keepends=True) if file.exists() else []
+        later = [
+            not line.endswith(b"\n") or bool((match := _STEP_LINE.match(line)) and int(match[1]) > step)
+            for line in lines
+        ]
+        if any(later):
+            replace_file(
+                abandoned / file.name, b"".join(line for line, moves in zip(lines, later, strict=True) if moves)
+            )
+            replace_file(file, b"".join(line for line, moves in zip(lines, later, strict=True) if not moves))
+        append(file, "".join(self._waiting))
+        self._file, self._waiting = file, []
+        try:
+            yield
+        finally:
+            self._file = None
+
+    @contextmanager
+    def progress_bar(self, total: int, done: int) -> Iterator[None]:
+        if self._quiet or not sys.stderr.isatty():
+            yield
+            return
+        from rich import console, progress
+
+        columns = [
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("{task.fields[rate]:,.0f} examples/s"),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("left"),
+        ]
+        # No drawing thread: it would take turns with training.
+        self._bar = progress.Progress(
+            *columns,
+            console=console.Console(file=sys.stderr),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+        )
+        try:
+            with self._bar:
+                self._bar.add_task("starting", total=total, completed=done, rate=0)
+                yield
+        finally:
+            self._bar = None
+
+    def advance(self, epoch: int, step: int, rate: float) -> None:
+        if self._bar and time.monotonic() - self._drawn_at > _REDRAW_SECONDS:
+            self._bar.update(
+                self._bar.task_ids[0], completed=step, description=f"epoch {epoch}", rate=rate, refresh=True
+            )
+            self._drawn_at = time.monotonic()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
+        text = prefix + printable(record.getMessage())
+        if (prefix or not self._quiet) and not getattr(record, "file_only", False):
+            if self._bar:
+                self._bar.console.print(text, markup=False, highlight=False, emoji=False, soft_wrap=True)
+            else:
+                print(text, file=sys.stderr, flush=True)
+        line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n"
+        if self._file:
+            append(self._file, line)
+        else:
+            self._waiting.append(line)

@@ -1,0 +1,154 @@
+"""A run's folder while it trains: everything that is written goes through here."""
+
+import itertools
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from trainer.base.errors import TrainerError
+from trainer.base.files import replace_file
+from trainer.report.console import Console
+from trainer.report.records import Records
+from trainer.report.summary import SUMMARY_FILE, Status, Summary, describe_best
+from trainer.report.tables import metrics_line
+from trainer.report.tensorboard import TensorBoard
+from trainer.state import TrainingState
+from trainer.storage.checkpoint import Checkpoint
+from trainer.storage.store import CheckpointStore, ranked
+
+log = logging.getLogger(__name__)
+
+
+class Run:
+    def __init__(
+        self, store: CheckpointStore, state: TrainingState, records: Records, board: TensorBoard | None
+    ) -> None:
+        self.store, self.board, self._state, self._records = store, board, state, records
+        self.saved_at = time.monotonic()
+        self.saved_step, self.saved_batches = self._saved_position()
+        self._writer = ThreadPoolExecutor(1, "checkpoint")
+        self._pending: Future[None] | None = None
+
+    def record(self, split: str, epoch: int, metrics: Mapping[str, float]) -> None:
+        step = self._state.optimizer.global_step
+        if split == "test" and self._records.has_test(step):
+            return
+        log.info("step %d  epoch %d  %-5s  %s", step, epoch, split, metrics_line(metrics))
+        if self.board:
+            self.board.scalars(step, {f"{split}/{name}": value for name, value in metrics.items()})
+        self._records.add(
+            {"step": step, "epoch": epoch, "batches": self._state.progress.batches, "split": split, **metrics}
+        )
+
+    def save(self, ends_epoch: int | None, val: Mapping[str, float], score: list[float] | None) -> None:
+        """Copy the state now, and write it while training goes on. A failure comes up in `check` or `wait`."""
+        self.wait()
+        state = self._state
+        facts = {
+            "step": state.optimizer.global_step,
+            "batches": state.progress.batches,
+            "skipped_steps": state.progress.skipped_steps,
+            "ends_epoch": ends_epoch,
+            "val": val,
+            "score": score,
+            "environment": state.environment,
+        }
+        self._pending = self._writer.submit(self._commit, state.encode(), facts)
+        self.saved_at, self.saved_step, self.saved_batches = (
+            time.monotonic(),
+            state.optimizer.global_step,
+            state.progress.batches,
+        )
+
+    def check(self) -> None:
+        if self._pending and self._pending.done():
+            self.wait()
+
+    def wait(self) -> None:
+        pending, self._pending = self._pending, None
+        if pending:
+            pending.result()
+
+    def summarise(self, status: Status, test: Mapping[str, float] | None = None) -> Summary:
+        self.wait()
+        return self._write_summary(status, self._state.optimizer.global_step, self._state.progress.skipped_steps, test)
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        if self.board:
+            self.board.close()
+
+    def _commit(self, files: dict[str, bytes], facts: dict[str, Any]) -> None:
+        # The curves go first, so that no checkpoint is ahead of them.
+        self._records.sync()
+        if self.board:
+            self.board.sync()
+        self.store.save(files, facts, self._state.config.run.keep_checkpoints)
+        self._write_summary("running", facts["step"], facts["skipped_steps"], None)
+
+    def _write_summary(self, status: Status, step: int, skipped: int, test: Mapping[str, float] | None) -> Summary:
+        manifests, config, data = self.store.manifests(), self._state.config, self._state.data
+        names = {path: path.relative_to(self.store.run).as_posix() for path in manifests}
+        last = next(reversed(manifests), None)
+        best = next(iter(ranked(manifests)), last)
+        metrics = {"val": manifests[best]["val"] if best else None, "test": test}
+        summary = Summary(
+            status=status,
+            task=config.task,
+            global_step=step,
+            samples=data["samples"],
+            classes=data["classes"],
+            skipped_samples=data["skipped_samples"],
+            skipped_steps=skipped,
+            metrics={split: dict(values) for split, values in metrics.items() if values},
+            best=describe_best(config.run.best_metric or "", manifests[best], names[best]) if best else None,
+            last_checkpoint=names[last] if last else None,
+        )
+        replace_file(self.store.run / SUMMARY_FILE, f"{summary.to_json()}\n".encode())
+        return summary
+
+    def _saved_position(self) -> tuple[int | None, int | None]:
+        last = next(reversed(self.store.manifests().values()), {})
+        return last.get("step"), last.get("batches")
+
+
+@contextmanager
+def open_run(store: CheckpointStore, start: Checkpoint | None, state: TrainingState, console: Console) -> Iterator[Run]:
+    """Bring the folder back to `start`, and record a failure if one ends the run."""
+    folder, step = store.run, state.optimizer.global_step
+    names = (f"{number:03d}-from-step-{step}" for number in itertools.count(len(list(folder.glob("abandoned/*")))))
+    abandoned = next(folder / "abandoned" / name for name in names if not (folder / "abandoned" / name).exists())
+    with ExitStack() as stack:
+        stack.enter_context(console.logging_to(folder / "train.log", step, abandoned))
+        store.rewind(start, abandoned)
+        records = Records(folder / "metrics.jsonl", state.progress.batches, abandoned)
+        board = (
+            TensorBoard(folder / "tensorboard", step + 1 if step else 0)
+            if state.config.output.use_tensorboard
+            else None
+        )
+        run = Run(store, state, records, board)
+        try:
+            run.summarise("running")
+            yield run
+        except Exception as error:
+            _record_failure(run, error)
+            raise
+        run.close()
+
+
+def _record_failure(run: Run, error: Exception) -> None:
+    """The disk may be the cause, and then a second error must not hide the first."""
+    with suppress(TrainerError):
+        run.wait()
+    with suppress(TrainerError):
+        summary = run.summarise("failed")
+        if isinstance(error, TrainerError):
+            error.summary = summary
+    with suppress(TrainerError):
+        log.error("%s", error, extra={"file_only": True})
+    with suppress(TrainerError):
+        run.close()

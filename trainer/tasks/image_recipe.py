@@ -1,0 +1,68 @@
+"""The settings that image classification picks when the user leaves them open."""
+
+import math
+from typing import Any
+
+from data.images import ImageSet, measure_normalisation
+from networks.catalog import ZOO
+from trainer.base.errors import InputError
+from trainer.config import Config
+
+_PHOTO_SIDE = 128  # for photos of mixed sizes: a third of the work of 224 pixels
+_SAMPLES_TO_SEE = 250_000
+
+
+def pick_recipe(config: Config, images: ImageSet) -> dict[str, Any]:
+    """Values for the keys that `config` leaves open."""
+    network = config.network.name or _network(config, images)
+    shape = _shape(config, images)
+    picks: dict[str, Any] = {"network.name": network}
+    if len(shape) == 3:
+        picks |= {"data.channels": shape[0], "data.image_size": shape[1:]}
+    if not (config.data.mean and config.data.std):
+        mean, std = ((0.0,), (1.0,)) if images.prepared else measure_normalisation(images, shape)
+        picks |= {"data.mean": mean, "data.std": std}
+    if not (config.run.epochs or config.run.train_steps):
+        picks["run.epochs"] = min(max(math.ceil(_SAMPLES_TO_SEE / len(images)), 5), 30)
+    picks = {key: value for key, value in picks.items() if not config[key]}
+
+    # The rest have real defaults, which stay wherever the user has said something about the subject.
+    habits: dict[str, Any] = {}
+    if network in ZOO and not images.prepared and shape[0] == 3:
+        habits["data.augment"] = ("crop", "flip") if images.shape == shape else ("resized-crop", "flip")
+    if len(images) < 1000:
+        habits["data.batch_size"] = 32
+    if not any(
+        key.startswith(("optimizer.name", "optimizer.lr", "optimizer.momentum", "optimizer.args", "schedule."))
+        for key in config.given
+    ):
+        habits |= {"optimizer.lr": 0.001 if network in ZOO else 0.003, "schedule.name": "cosine"}
+    return picks | {key: value for key, value in habits.items() if key not in config.given}
+
+
+def input_shape(config: Config, images: ImageSet) -> tuple[int, ...]:
+    """(channels, height, width), or (features,), once the recipe is complete."""
+    if images.shape and len(images.shape) == 1:
+        if config.data.image_size or config.data.augment:
+            raise InputError(
+                f"The data holds vectors of {images.shape[0]} values: --image-size and --augment need images."
+            )
+        return images.shape
+    return (config.data.channels or images.channels, *config.data.image_size)
+
+
+def _shape(config: Config, images: ImageSet) -> tuple[int, ...]:
+    shape = input_shape(config, images)
+    if config.data.image_size or (images.shape and len(images.shape) == 1):
+        return shape
+    side = ZOO.get(config.network.name or "", _PHOTO_SIDE)
+    return (*shape, *(images.shape[1:] if images.shape else (side, side)))
+
+
+def _network(config: Config, images: ImageSet) -> str:
+    channels, *sides = _shape(config, images)
+    if min(sides, default=0) < 4:
+        return "mlp"
+    if max(sides) > 64:
+        return "resnet18_v1b"
+    return "cifar_resnet20_v1" if channels == 3 and min(sides) >= 32 else "cnn"
