@@ -1,6 +1,7 @@
 """Batches as a pure function of the seed, the epoch and the batch number."""
 
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,6 +26,7 @@ class Loader:
     """Orders `size` samples into batches, and has `make_batch` load them inline or in forked workers.
 
     With `part=(rank, ranks)` it loads only that rank's contiguous share of each global batch.
+    `plan(epoch)` replaces the batches of equal size: it lists each batch's samples, in as many batches every epoch.
     """
 
     def __init__(
@@ -38,6 +40,7 @@ class Loader:
         seed: int = 0,
         workers: int = 0,
         part: tuple[int, int] = (0, 1),
+        plan: Callable[[int], Sequence[np.ndarray]] | None = None,
     ) -> None:
         if batch_size < 1 or workers < 0 or not 0 <= part[0] < part[1]:
             raise ValueError(f"Invalid loader: {batch_size=}, {workers=}, {part=}")
@@ -49,12 +52,14 @@ class Loader:
         self.seed = seed
         self.workers = workers
         self.part = part
+        self.plan = plan and functools.lru_cache(1)(plan)
         self._pool: WorkerPool[tuple[int, int]] | None = None
         self._shuffled: tuple[int, np.ndarray] | None = None
+        whole, rest = divmod(size, batch_size)
+        self._length = len(self.plan(0)) if self.plan else whole + (rest > 0 and not drop_last)
 
     def __len__(self) -> int:
-        whole, rest = divmod(self.size, self.batch_size)
-        return whole + (rest > 0 and not self.drop_last)
+        return self._length
 
     def epoch(self, epoch: int = 0, start: int = 0) -> Iterator[Batch]:
         """The epoch's batches from number `start` on; earlier ones are not loaded."""
@@ -77,11 +82,15 @@ class Loader:
 
     def _load(self, position: tuple[int, int]) -> Batch:
         epoch, number = position
+        indices = self._indices(epoch, number)
+        return self.make_batch(BatchRequest(epoch, number, indices, _share(len(indices), *self.part)))
+
+    def _indices(self, epoch: int, number: int) -> np.ndarray:
+        if self.plan:
+            return self.plan(epoch)[number]
         first = number * self.batch_size
         indices = np.arange(first, min(first + self.batch_size, self.size))
-        if self.shuffle:
-            indices = self._order(epoch)[indices]
-        return self.make_batch(BatchRequest(epoch, number, indices, _share(len(indices), *self.part)))
+        return self._order(epoch)[indices] if self.shuffle else indices
 
     def _order(self, epoch: int) -> np.ndarray:
         if self._shuffled is None or self._shuffled[0] != epoch:

@@ -1,16 +1,14 @@
 """A plain, uninitialised Gluon block from its name."""
 
+import importlib
 from collections.abc import Mapping
 from typing import Any
 
-from networks.catalog import ZOO, check_network_name
-from networks.small import CNN, MLP
+from networks.catalog import BUILT_IN, ZOO, check_network_name
 from trainer.base.arrays import Block
 from trainer.base.errors import InputError
 from trainer.base.imports import importing_without
 from trainer.base.settings import build
-
-_BUILT_IN: dict[str, type] = {"mlp": MLP, "cnn": CNN}
 
 
 def build_network(name: str, num_outputs: int, arguments: Mapping[str, Any] | None = None) -> Block:
@@ -19,9 +17,12 @@ def build_network(name: str, num_outputs: int, arguments: Mapping[str, Any] | No
     arguments = dict(arguments or {})
     if name in ZOO:
         return _from_zoo(name, num_outputs, arguments)
-    if name not in _BUILT_IN:
+    if name not in BUILT_IN:
         raise InputError(f"The network '{name}' is not built in: pass the block itself, as Trainer(network=...).")
-    return build(_BUILT_IN[name], arguments, f"network.args ({name})")(num_outputs)
+    module, _, kind = BUILT_IN[name][0].partition(":")
+    return build(getattr(importlib.import_module(f"networks.{module}"), kind), arguments, f"network.args ({name})")(
+        num_outputs
+    )
 
 
 def _from_zoo(name: str, num_outputs: int, arguments: dict[str, Any]) -> Block:
@@ -29,7 +30,7 @@ def _from_zoo(name: str, num_outputs: int, arguments: dict[str, Any]) -> Block:
     with importing_without("torch", "cv2"):
         from gluoncv import model_zoo
     if arguments.get("pretrained"):
-        raise InputError("network.args.pretrained would download unchecked weights: give a file to --init-from.")
+        raise InputError("network.args.pretrained would download unchecked weights: use --pretrained.")
     try:
         return model_zoo.get_model(name, classes=num_outputs, **arguments)
     except (TypeError, ValueError, AssertionError) as error:

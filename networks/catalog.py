@@ -3,7 +3,18 @@
 from trainer.base.errors import InputError, unknown_name
 from trainer.base.user_code import FROM_PYTHON, is_reference
 
-BUILT_IN = {"mlp": "fully connected; hidden, dropout", "cnn": "two convolutions; channels, hidden, dropout, batch_norm"}
+BUILT_IN = {
+    "mlp": ("small:MLP", "fully connected layers"),
+    "cnn": ("small:CNN", "two convolutions, then fully connected layers"),
+    "forest": ("forest:ExtraTrees", "extremely randomised trees, for tables"),
+    "char_rnn": ("char_rnn:CharRNN", "reads a table's text column by character"),
+    "lstm": ("language_model:StackedLSTM", "a stacked LSTM language model"),
+    "transformer": ("transformer:Transformer", "an encoder and decoder, for translation"),
+    "bidaf": ("bidaf:BiDAF", "bidirectional attention flow, for question answering"),
+    "autoencoder": ("autoencoder:Autoencoder", "an encoder and its mirror image"),
+    "multi_task": ("multi_task:MultiTask", "several heads on a shared trunk"),
+}
+"""Each is a dataclass of its `network.args` in this package, to be called with the number of outputs."""
 
 ZOO: dict[str, int] = {
     **{f"cifar_resnet{depth}_v{version}": 32 for depth in (20, 56, 110) for version in (1, 2)},
@@ -19,11 +30,16 @@ ZOO: dict[str, int] = {
 }
 """GluonCV's classifiers that are tested here, each with the image side that it was designed for."""
 
-LOSSES = ("cross_entropy", "hinge", "squared_hinge")
+CLASS_LOSSES, VALUE_LOSSES = ("cross_entropy", "hinge", "squared_hinge"), ("mse", "mae", "huber")
+LOSSES = CLASS_LOSSES + VALUE_LOSSES
+
+
+def is_symbol_file(name: str) -> bool:
+    return name.endswith(".json")
 
 
 def check_network_name(name: str) -> None:
-    if name not in (*BUILT_IN, *ZOO, FROM_PYTHON) and not is_reference(name):
+    if name not in (*BUILT_IN, *ZOO, FROM_PYTHON) and not is_reference(name) and not is_symbol_file(name):
         error = unknown_name("network", name, [*BUILT_IN, *ZOO], list_valid=False)
         raise InputError(f"{error} '--list networks' names them all; FILE.py:FUNC gives your own.")
 

@@ -51,6 +51,23 @@ def squared_hinge(logits: NDArray, labels: NDArray) -> NDArray:
     return _margins(logits, labels).square().mean(axis=-1)
 
 
+def mse(predictions: NDArray, targets: NDArray) -> NDArray:
+    return _mean_by_sample((predictions - targets).square())
+
+
+def mae(predictions: NDArray, targets: NDArray) -> NDArray:
+    return _mean_by_sample((predictions - targets).abs())
+
+
+def huber(predictions: NDArray, targets: NDArray) -> NDArray:
+    """`tf.losses.huber_loss`, with its delta of 1."""
+    return _mean_by_sample(mx.nd.smooth_l1(predictions - targets, scalar=1))
+
+
+def _mean_by_sample(values: NDArray) -> NDArray:
+    return values.reshape(0, -1).mean(axis=1)
+
+
 def _margins(logits: NDArray, labels: NDArray) -> NDArray:
     shortfall = 1 - logits * mx.nd.one_hot(labels, logits.shape[-1], on_value=1, off_value=-1)
     return (shortfall + shortfall.abs()) / 2  # `relu` would turn NaN into a perfect score

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from networks.graph import Node, rewritten
 from networks.initializers import Fans, Initializer
 from networks.layers import LSTM
-from networks.structure import all_names, blocks, join, parameters
+from networks.structure import all_names, blocks, join, own_names, parameters
 from trainer.base.arrays import Block, NDArray, Parameter
 from trainer.base.errors import InputError
 from trainer.base.mx import mx
@@ -18,11 +18,10 @@ BATCH_NORMS = (nn.BatchNorm, nn.BatchNormReLU)
 
 def initialize(network: Block, initializer: Initializer, seed: int) -> None:
     """Give first values, on the CPU, to the parameters that have none and name no initialiser of their own."""
-    owners = dict(blocks(network))
+    owners = {name: block for scope, block in blocks(network) for name in own_names(block, scope).values()}
     for name, parameter in parameters(network).items():
         if parameter._data is None and not parameter._deferred_init:
-            owner = owners[name.rpartition(".")[0]]
-            parameter.initialize(ctx=mx.cpu(), default_init=_Drawn(initializer, seed, name, owner))
+            parameter.initialize(ctx=mx.cpu(), default_init=_Drawn(initializer, seed, name, owners.get(name)))
         elif parameter._data is not None and parameter.list_ctx() != [mx.cpu()]:
             parameter.reset_ctx(mx.cpu())
 
@@ -53,16 +52,23 @@ def _fans(owner: Block, shape: tuple[int, ...]) -> Fans:
     return shape[1] * window, shape[0] * window
 
 
+def resize(parameter: Parameter, shape: tuple[int, ...]) -> None:
+    """Give a parameter that is not trained a new shape, and zeros. Gluon has no way to."""
+    contexts = parameter.list_ctx()
+    parameter._shape = shape
+    parameter._init_impl(mx.nd.zeros(shape, dtype=parameter.dtype), contexts)
+
+
 def check_initialized(network: Block) -> None:
     """After a first forward pass, every parameter must have a value and a name under which to be saved."""
     if missing := [name for name, parameter in parameters(network).items() if parameter._data is None]:
         raise InputError(
-            f"These parameters are still uninitialised, because the forward pass never used them: {', '.join(missing)}. "
+            f"These parameters are uninitialised, as the forward pass never used them: {', '.join(missing)}. "
             "Remove their layers, or give their input sizes (in_units, in_channels)."
         )
     named = {id(parameter) for parameter in all_names(network).values()}
     if unnamed := [name for name, parameter in network.collect_params().items() if id(parameter) not in named]:
-        raise InputError(f"These parameters could not be saved: {', '.join(unnamed)}. Make them block attributes.")
+        raise InputError(f"These parameters cannot be saved: {', '.join(unnamed)}. Make them block attributes.")
 
 
 def freeze(network: Block, names: Collection[str]) -> None:

@@ -29,6 +29,12 @@ def all_names(network: Block) -> dict[str, Parameter]:
     return network._collect_params_with_prefix()
 
 
+def own_names(block: Block, scope: str) -> dict[str, str]:
+    """The structural names of the parameters that `block` holds itself, by attribute. An RNN's differ from it."""
+    names = {id(parameter): name for name, parameter in block._collect_params_with_prefix(scope).items()}
+    return {attribute: names[id(parameter)] for attribute, parameter in block._reg_params.items()}
+
+
 @contextmanager
 def eager(network: Block) -> Iterator[None]:
     """Run layer by layer for a while, without losing the compiled graphs."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from networks.inspection import Call
-from networks.structure import all_names, blocks, join
+from networks.structure import all_names, blocks, join, own_names
 from trainer.base.arrays import Block
 from trainer.base.mx import mx
 
@@ -31,7 +31,7 @@ def from_tensorflow(name: str, value: np.ndarray, network: Block, calls: Sequenc
         scope, leaf = name, "weight"
     owner, gluon_leaf = owners.get(scope), _LEAVES.get(leaf, leaf)
     if isinstance(owner, rnn.LSTM | rnn.LSTMCell) and gluon_leaf in ("weight", "bias"):
-        return {join(scope, key): part for key, part in _lstm(owner, value).items()}
+        return {own_names(owner, scope)[key]: part for key, part in _lstm(owner, value).items()}
     if leaf != gluon_leaf and name in all_names(network):  # the user's own parameter, under TensorFlow's name
         return {name: value}
     if gluon_leaf != "weight":

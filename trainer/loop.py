@@ -66,6 +66,8 @@ class Loop:
         group = self._load(batches)
         step = self._state.engine.train(group, progress.batches, optimizer)
         ended = progress.advance(len(group), batches_per_epoch)
+        if ended is not None:
+            self._state.engine.carried = {}
         self._count_skips(step)
         examples = sum(len(next(iter(batch.values()))) for batch in group)
         self._monitor.end_step(step, examples, epoch, rates, must_log=ended is not None or self.finished)

@@ -12,6 +12,7 @@ from trainer.base.errors import TrainerError
 from trainer.base.files import replace_file
 from trainer.report.console import Console
 from trainer.report.records import Records
+from trainer.report.samples import Samples
 from trainer.report.summary import SUMMARY_FILE, Status, Summary, describe_best
 from trainer.report.tables import metrics_line
 from trainer.report.tensorboard import TensorBoard
@@ -43,6 +44,10 @@ class Run:
             {"step": step, "epoch": epoch, "batches": self._state.progress.batches, "split": split, **metrics}
         )
 
+    def show(self, split: str, details: Mapping[str, Any], samples: Samples) -> None:
+        if self.board:
+            self.board.samples(self._state.optimizer.global_step, split, samples)
+
     def save(self, ends_epoch: int | None, val: Mapping[str, float], score: list[float] | None) -> None:
         """Copy the state now, and write it while training goes on. A failure comes up in `check` or `wait`."""
         self.wait()
@@ -54,6 +59,7 @@ class Run:
             "ends_epoch": ends_epoch,
             "val": val,
             "score": score,
+            "fitted": state.data["fitted"],
             "environment": state.environment,
         }
         self._pending = self._writer.submit(self._commit, state.encode(), facts)
@@ -97,7 +103,7 @@ class Run:
         metrics = {"val": manifests[best]["val"] if best else None, "test": test}
         summary = Summary(
             status=status,
-            task=config.task,
+            task=config.task or "",
             global_step=step,
             samples=data["samples"],
             classes=data["classes"],

@@ -49,7 +49,7 @@ class TrainingState:
     progress: Progress
 
     def encode(self) -> dict[str, bytes]:
-        replicas, averages = self.model.replicas, self.optimizer.averages()
+        replicas, averages = self.model.replicas, self.optimizer.averages(self.model.replicas.values())
         weights = replicas.exported(averages)
         # A finite gradient can still overflow a weight, and such a checkpoint must not displace sound ones.
         trained = (name for group in self.optimizer.groups for name in group.lr_scales)

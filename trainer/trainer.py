@@ -1,5 +1,6 @@
 """The Trainer: contexts, loaders, network, checkpoint, schedule, optimizer, epochs."""
 
+import functools
 import logging
 import signal
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from trainer.config import Config
 from trainer.config.caffe import write_solver
 from trainer.config.checks import check_config
 from trainer.devices import select_contexts, select_threads
-from trainer.engine.engine import Engine
+from trainer.engine.engine import Engine, Fitter
 from trainer.engine.model import Model
 from trainer.loop import Loop
 from trainer.metrics import Sums, loss_metrics
@@ -32,7 +33,7 @@ from trainer.state import TrainingState, describe_environment
 from trainer.storage.checkpoint import Checkpoint
 from trainer.storage.folder import check_free, fresh_path, locked, write_settings
 from trainer.storage.store import CheckpointStore
-from trainer.tasks import task_class
+from trainer.tasks.opening import open_task
 from trainer.tasks.task import Task
 from trainer.warm_start import warm_start
 
@@ -52,25 +53,22 @@ class Trainer:
     ) -> None:
         config = config or Config()
         check_config(config)
-        if task is not None and not (network is None and data is None):
-            raise InputError("A task builds its own network and data: pass a task, or those, not both.")
         self.folder = Path(config.mode.experiment_dir).expanduser() if config.mode.experiment_dir else fresh_path()
         self._resumes = config.mode.resume
         self._console = Console(config.mode.quiet)
-        if not (config.mode.tests or config.mode.summary or config.mode.write_solver):
+        if config.mode.trains:
             check_free(self.folder, self._resumes)
 
         with self._console.listening():
             self.contexts = select_contexts(config.devices)
             self.threads = select_threads(config.devices)
-            self.task = task or task_class(config.task)(network, data)
-            self.config = self.task.open(config.replace({"task": self.task.name}))
+            self.task, self.config = open_task(config, task, network, data, self.folder)
             self.loaders = self.task.build_loaders()
             with self._loading():
                 self._example = self._first_batch()
             self.model = Model(self.task, self.config, self.contexts, self._example)
             self.network, self.inspector = self.model.network, self.model.inspector
-            self.engine = Engine(self.task, self.model, self.config.seed)
+            self.engine = (Engine if self.task.needs_gradients else Fitter)(self.task, self.model, self.config.seed)
             if not config.mode.tests:
                 self._prepare_training()
 
@@ -84,7 +82,7 @@ class Trainer:
             check_free(self.folder, self._resumes)  # another process may have been quicker
             store = CheckpointStore(self.folder)
             state, checkpoint = self._resume(store)
-            write_settings(self.folder, self.config, self.task.user_code())
+            write_settings(self.folder, self.config, self.task.user_code(), self.task.fitted)
             self._resumes, self.config = True, self.config.replace({"mode.checkpoint_epoch": None})
             with open_run(store, checkpoint, state, self._console) as run:
                 summary = self._train(run, state, stop, stop_at_step)
@@ -114,6 +112,7 @@ class Trainer:
                 checkpoint = store.at_epoch(mode.checkpoint_epoch)
             else:
                 checkpoint = store.choose(which or mode.checkpoint or "best")
+        self.task.fitted.check(checkpoint.manifest["fitted"])
         self.model.replicas.restore(checkpoint.weights())
         return checkpoint
 
@@ -127,7 +126,9 @@ class Trainer:
 
     def _prepare_training(self) -> None:
         config = self.config
-        if not (config.run.epochs or config.run.train_steps):
+        if not self.task.needs_gradients:
+            config = config.replace({"run.epochs": None, "run.train_steps": 1})
+        elif not (config.run.epochs or config.run.train_steps):
             config = config.replace({"run.epochs": DEFAULT_EPOCHS})
         self._batches_per_epoch = count_batches(self.loaders["train"], config, bool(self.model.statistics.names))
         self.timeline: Timeline = build_timeline(config, self._batches_per_epoch)
@@ -146,6 +147,8 @@ class Trainer:
 
     def _build_optimizer(self) -> Optimizer:
         config = self.config
+        if not self.task.needs_gradients:
+            return Optimizer([], {})
         return build_optimizer(
             config.optimizer, config.schedule, config.update, config.sparsity, self.model.variables(), self.timeline
         )
@@ -163,6 +166,7 @@ class Trainer:
         epoch = self.config.mode.checkpoint_epoch
         if checkpoint := store.last() if epoch is None else store.at_epoch(epoch):
             state.restore(checkpoint)
+            self.task.fitted.check(checkpoint.manifest["fitted"])
             log.info("Resuming from %s", checkpoint.path)
             return state, checkpoint
         if self.optimizer.global_step:
@@ -183,7 +187,8 @@ class Trainer:
         if not self.optimizer.global_step:
             scored = [split for split in ("val", "test") if split in self.loaders]
             monitor.introduce(self._example, [f"{split}/{self.config.run.best_metric}" for split in scored])
-        loop = Loop(state, run, monitor, self.timeline, self._validate if "val" in self.loaders else None, should_pause)
+        validate = functools.partial(self._validate, run) if "val" in self.loaders else None
+        loop = Loop(state, run, monitor, self.timeline, validate, should_pause)
         with self._console.progress_bar(self.timeline.total_steps, self.optimizer.global_step):
             loop.train(self.loaders["train"], self._batches_per_epoch)
 
@@ -200,7 +205,7 @@ class Trainer:
             log.info("Stopped early, after %d validations without gain.", state.progress.validations_without_gain)
         best = run.store.choose("best")
         self.model.replicas.restore(best.weights())
-        if test := self._metrics(self._evaluate("test")) if "test" in self.loaders else None:
+        if test := self._score(run, "test") if "test" in self.loaders else None:
             run.record("test", state.progress.epoch - (not state.progress.batch), test)
         log.info("Finished. The best checkpoint is %s", best.path)
         return run.summarise("finished", test)
@@ -208,16 +213,24 @@ class Trainer:
     def _announce(self, state: TrainingState) -> None:
         config = self.config
         samples = ", ".join(f"{count:,} {split}" for split, count in state.data["samples"].items() if count)
-        log.info("Training %s on %s samples, into %s", config.network.name or self.task.name, samples, self.folder)
+        log.info("Training %s on %s samples, into %s", config.network.name or config.task, samples, self.folder)
+        if not self.task.needs_gradients:
+            return
         log.info(
             "%s at rate %g (%s), %d steps with batches of %d, on %s with %d threads",
             *(config.optimizer.name, config.optimizer.lr, config.schedule.name, self.timeline.total_steps),
             *(config.data.batch_size, config.devices.contexts, self.threads),
         )
 
-    def _validate(self) -> dict[str, float]:
-        with self.model.replicas.replaced(self.optimizer.averages()):
-            return self._metrics(self._evaluate("val"))
+    def _validate(self, run: Run) -> dict[str, float]:
+        replicas = self.model.replicas
+        with replicas.replaced(self.optimizer.averages(replicas.values())):
+            return self._score(run, "val")
+
+    def _score(self, run: Run, split: str) -> dict[str, float]:
+        sums = self._evaluate(split)
+        run.show(split, self.task.details(sums), self.task.samples(self.network, self.contexts[0], split, sums))
+        return self._metrics(sums)
 
     def _evaluate(self, split: str) -> Sums:
         return self.engine.evaluate(self.loaders[split].epoch())
@@ -227,7 +240,8 @@ class Trainer:
 
     def _data_facts(self) -> dict[str, Any]:
         samples = {split: self.loaders[split].size if split in self.loaders else 0 for split in SPLITS}
-        return {"samples": samples, **asdict(self.task.facts())}
+        facts = self.task.facts()
+        return asdict(facts) | {"samples": samples | facts.samples, "fitted": self.task.fitted.checksums()}
 
     def _first_batch(self) -> Any:
         loader = next(self.loaders[split] for split in SPLITS if split in self.loaders)

@@ -16,7 +16,7 @@ Parameter: TypeAlias = Any
 
 def to_device(array: np.ndarray, context: Context) -> NDArray:
     """A copy that keeps its type: by default `nd.array` rounds integers through float32."""
-    return mx.nd.array(array, ctx=context, dtype=array.dtype)
+    return mx.nd.ndarray.array(array, ctx=context, dtype=array.dtype)
 
 
 def host_view(array: NDArray) -> np.ndarray:

@@ -1,9 +1,21 @@
 """Importing libraries that would otherwise drag in, or trip over, other packages."""
 
+import importlib
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
+
+from trainer.base.errors import InputError
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """A library that only some users need, from one of the package's optional extras."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(f"This needs {module} ({error}). Install it: pip install 'gluon-train[{extra}]'") from error
 
 
 @contextmanager

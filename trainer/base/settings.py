@@ -27,6 +27,7 @@ class Spec:
     help: str = ""
     flag: str | None = None
     metavar: str | None = None
+    bare: str | None = None  # the value of the flag when none follows it
     least: float | None = None
     above: float | None = None
     most: float | None = None
@@ -34,6 +35,7 @@ class Spec:
     check: Callable[[Any], Any] | None = None  # raises ValueError, or returns the value to keep
     may_change: bool = False  # on resume
     is_path: bool = False
+    used_by: tuple[str, ...] = ()  # the tasks or kinds of data that heed it; by default, all
 
 
 def setting(default: Any = dataclasses.MISSING, help: str = "", **spec: Any) -> Any:

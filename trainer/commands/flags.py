@@ -43,7 +43,7 @@ def parse_flags(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Any]
     if unknown:
         raise InputError(f"'{unknown[0]}' follows no flag that takes a value. See --help.")
     values = {
-        key: ",".join(value) if isinstance(value, list) else value
+        key: ",".join(value) if isinstance(value, list) and key != "mode.compare" else value
         for key, value in vars(flags).items()
         if key in SETTINGS
     }
@@ -114,6 +114,7 @@ def _add_flag(group: argparse._ArgumentGroup, entry: Setting) -> None:
         "|".join(typing.get_args(kind)) if is_choice else "N" if kind in (int, int | None) else "X"
     )
     many: dict[str, Any] = {"nargs": "+"} if typing.get_origin(kind) is tuple else {}
+    many |= {"nargs": "?", "const": entry.spec.bare} if entry.spec.bare else {}
     group.add_argument(f"--{flag}", dest=entry.key, default=argparse.SUPPRESS, metavar=metavar, help=text, **many)
 
 

@@ -20,7 +20,9 @@ def listing(what: str) -> str:
 def _entries(what: str) -> Mapping[str, str]:
     match what:
         case "networks":
-            return BUILT_IN | {name: f"GluonCV, designed for {side} pixels" for name, side in ZOO.items()}
+            return {name: about for name, (_, about) in BUILT_IN.items()} | {
+                name: f"GluonCV, designed for {side} pixels" for name, side in ZOO.items()
+            }
         case "optimizers":
             return {
                 name: f"{rule.__doc__}; lr={rule.default_lr} {_arguments(rule, {})}" for name, rule in RULES.items()
@@ -35,7 +37,7 @@ def _entries(what: str) -> Mapping[str, str]:
             from data.images import NAMED_DATASETS
 
             return NAMED_DATASETS
-    return dict.fromkeys(TASKS, "")
+    return {name: f"on {' or '.join(kinds)}" for name, kinds in TASKS.items()}
 
 
 def _arguments(kind: type, preset: Mapping[str, object]) -> str:

@@ -3,34 +3,45 @@
 from networks.catalog import check_loss_name, check_network_name
 from networks.initializers import build_initializer
 from trainer.base.errors import InputError
-from trainer.config.schema import Config
+from trainer.config.schema import SETTINGS, Config
 from trainer.optim.assembly import check_settings
 
 
 def check_config(config: Config) -> None:
     mode = config.mode
-    modes = {
-        "--resume": mode.resume,
-        "--only-test": mode.tests,
-        "--summary": mode.summary,
-        "--write-solver": mode.write_solver,
-    }
-    # Older scripts test with `--resume True --only_test True`: there, --resume only says to load weights.
-    chosen = [flag for flag, value in modes.items() if value and not (flag == "--resume" and mode.tests)]
-    if len(chosen) > 1:
-        raise InputError(f"{' and '.join(chosen)} are different modes: give one of them.")
+    if len(mode.chosen) > 1:
+        raise InputError(f"{' and '.join(mode.chosen)} are different modes: give one of them.")
+    if mode.output and not (mode.predict or mode.export or mode.compare or mode.find_lr):
+        raise InputError(
+            "--output goes with --predict, --export, --compare or --find-lr. A run goes to --experiment-dir."
+        )
+    if (mode.submission or mode.top_k > 1) and not mode.predict:
+        raise InputError("--submission and --top-k go with --predict.")
     if mode.epoch_test and mode.checkpoint_epoch is None:
         raise InputError("--epoch-test needs --checkpoint-epoch, the epoch to score (counted from 0).")
-    if mode.checkpoint_epoch is not None and not (mode.resume or mode.tests):
+    if mode.checkpoint_epoch is not None and not (mode.resume or mode.uses_checkpoint):
         raise InputError("--checkpoint-epoch needs --resume or --epoch-test.")
-    if mode.checkpoint and not mode.tests:
-        raise InputError("--checkpoint goes with --only-test. To train from a checkpoint's weights, use --init-from.")
+    if mode.checkpoint and not mode.uses_checkpoint:
+        raise InputError(
+            "--checkpoint goes with --only-test, --predict or --export. To train from one, use --init-from."
+        )
     if mode.checkpoint and mode.checkpoint_epoch is not None:
         raise InputError("Give --checkpoint or --checkpoint-epoch, not both.")
     if config.run.epochs and config.run.train_steps:
         raise InputError("Give the run's length by --epochs or by --train-steps, not both.")
     if config.network.name:
         check_network_name(config.network.name)
-    check_loss_name(config.loss.name, config.loss.label_smoothing)
+    if config.loss.name:
+        check_loss_name(config.loss.name, config.loss.label_smoothing)
     build_initializer(config.network.initializer, config.network.initializer_args)
     check_settings(config.optimizer, config.schedule, config.update)
+
+
+def check_all_heeded(config: Config) -> None:
+    """Once the task is known: a setting that it would ignore is a mistake."""
+    for key in sorted(config.given):
+        if not config.heeds(key) and config[key] != Config()[key]:
+            raise InputError(
+                f"{SETTINGS[key].title} is for {', '.join(SETTINGS[key].used_by)}; this run is {config.task} on "
+                f"{config.data.kind}. Leave it out, or choose another --task."
+            )

@@ -32,12 +32,12 @@ def load_config(*sources: str | Path | Mapping[str, Any], **settings: Any) -> Co
     layers = [_read(source) for source in (*sources, settings)]
     values = _stack(layers)
     mode = Config().replace({key: value for key, value in values.items() if key.startswith("mode.")}).mode
-    if mode.resume or mode.tests or mode.summary or mode.write_solver:
+    if mode.chosen:
         if mode.experiment_dir and (path := Path(mode.experiment_dir, SAVED_CONFIG)).is_file():
             saved = read_settings(path)
             values = _stack([saved, *(_without_copied_code(layer, saved) for layer in layers)])
-        elif mode.tests or mode.resume:
-            _check_can_start(values, mode.experiment_dir, "--only-test" if mode.tests else "--resume")
+        elif mode.uses_checkpoint or mode.resume:
+            _check_can_start(values, mode.experiment_dir, mode.chosen[0])
     config = Config().replace(values)
     check_config(config)
     return config

@@ -15,6 +15,13 @@ from trainer.config.sections import (
     OutputSettings,
     RunSettings,
 )
+from trainer.config.workloads.minimization import MinimizationSettings
+from trainer.config.workloads.multi_task import MultiTaskSettings
+from trainer.config.workloads.policy import PolicySettings
+from trainer.config.workloads.reading import ReadingSettings
+from trainer.config.workloads.table import TableSettings
+from trainer.config.workloads.text import TextSettings
+from trainer.config.workloads.translation import TranslationSettings
 from trainer.optim.settings import OptimizerSettings, ScheduleSettings, SparsitySettings, UpdateSettings
 
 
@@ -23,7 +30,7 @@ class Config:
     """Every setting of a run. Make one with `load_config`; `config["data.batch_size"]` reads by key."""
 
     mode: ModeSettings = setting(ModeSettings)
-    task: str = setting("classification", "--list tasks names them", flag="task", metavar="NAME")
+    task: str | None = setting(None, "--list tasks names them (default: by the data)", flag="task", metavar="NAME")
     seed: int = setting(0, "fixes all randomness", flag="seed", least=0, below=2**63)
     data: DataSettings = setting(DataSettings)
     network: NetworkSettings = setting(NetworkSettings)
@@ -35,6 +42,13 @@ class Config:
     devices: DeviceSettings = setting(DeviceSettings)
     run: RunSettings = setting(RunSettings)
     output: OutputSettings = setting(OutputSettings)
+    text: TextSettings = setting(TextSettings, used_by=("text",))
+    translation: TranslationSettings = setting(TranslationSettings, used_by=("parallel-text",))
+    reading: ReadingSettings = setting(ReadingSettings, used_by=("questions",))
+    table: TableSettings = setting(TableSettings, used_by=("table",))
+    policy: PolicySettings = setting(PolicySettings, used_by=("environment",))
+    minimization: MinimizationSettings = setting(MinimizationSettings, used_by=("function",))
+    multi_task: MultiTaskSettings = setting(MultiTaskSettings, used_by=("multi-task",))
     given: frozenset[str] = dataclasses.field(default=frozenset(), compare=False, repr=False)
     """The keys that somebody set, as opposed to those left for a task to choose."""
 
@@ -54,8 +68,18 @@ class Config:
         return config
 
     def saved_form(self) -> dict[str, Any]:
-        """What `config.yaml` holds: everything but the mode, which belongs to one command."""
-        return {name: value for name, value in plain(self).items() if name != "mode"}
+        """What `config.yaml` holds: all that its task heeds, but not the mode, which belongs to one command."""
+        saved: dict[str, Any] = {}
+        for key in SETTINGS:
+            section, _, name = key.rpartition(".")
+            if section != "mode" and self.heeds(key):
+                (saved.setdefault(section, {}) if section else saved)[name] = plain(self[key])
+        return saved
+
+    def heeds(self, key: str) -> bool:
+        """Whether a setting has any effect on this task and kind of data. A caller's own task may heed any."""
+        users = SETTINGS[key].used_by
+        return not users or not self.data.kind or self.task in users or self.data.kind in users
 
 
 @dataclass(frozen=True)
@@ -68,9 +92,17 @@ class Setting:
     def spec(self) -> Spec:
         return spec_of(self.field)
 
+    @property
+    def used_by(self) -> tuple[str, ...]:
+        section = Config.__dataclass_fields__[self.key.partition(".")[0]]
+        return self.spec.used_by or spec_of(section).used_by
+
+    @property
+    def title(self) -> str:
+        return f"--{self.spec.flag} ({self.key})" if self.spec.flag else self.key
+
     def convert(self, value: Any) -> Any:
-        where = f"--{self.spec.flag} ({self.key})" if self.spec.flag else self.key
-        return convert_field(self.field, self.kind, value, where)
+        return convert_field(self.field, self.kind, value, self.title)
 
 
 SECTIONS: dict[str, type] = {

@@ -1,5 +1,6 @@
 """The settings outside the update, by section. A section's docstring is its title in --help."""
 
+import functools
 import re
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -7,6 +8,11 @@ from typing import Any, Literal
 from trainer.base.settings import Duration, duration, setting
 
 AugmentationKind = Literal["crop", "resized-crop", "flip", "colour", "erase", "mixup"]
+DataKind = Literal["images", "table", "text", "parallel-text", "questions", "environment", "function"]
+
+_SMOOTHED = ("classification", "language-model", "translation", "multi-task")
+_for_images = functools.partial(setting, used_by=("images",))
+_for_classes = functools.partial(setting, used_by=("classification",))
 
 
 def _devices(text: str) -> str:
@@ -30,17 +36,31 @@ class ModeSettings:
 
     resume: bool = setting(False, "carry on from the newest sound checkpoint", flag="resume")
     only_test: bool = setting(False, "score the best checkpoint, and change nothing", flag="only-test")
+    predict: str | None = setting(None, "predict a file, a folder or - (stdin)", flag="predict", metavar="INPUT")
+    top_k: int = setting(1, "classes in each prediction", flag="top-k", least=1)
+    submission: str | None = setting(
+        None, "shape the predictions like this sample_submission.csv of Kaggle's", flag="submission", metavar="FILE"
+    )
+    export: Literal["onnx", "mxnet"] | None = setting(
+        None, "export the best checkpoint", flag="export", metavar="onnx|mxnet"
+    )
+    output: str | None = setting(None, "where a mode's result goes", flag="output", metavar="PATH")
+    compare: tuple[str, ...] = setting((), "show these runs side by side", flag="compare", metavar="RUN")
+    find_lr: bool = setting(False, "try a range of learning rates, and suggest one", flag="find-lr")
     summary: bool = setting(False, "print the network's layers and parameters", flag="summary")
     write_solver: str | None = setting(None, "write a Caffe solver", flag="write-solver", metavar="FILE")
     experiment_dir: str | None = setting(
         None, "the run's folder (default: a fresh one in experiments/runs)", flag="experiment-dir", metavar="DIR"
     )
-    checkpoint: str | None = setting(None, "the checkpoint to score", flag="checkpoint", metavar="best|last|PATH")
+    checkpoint: str | None = setting(
+        None, "the checkpoint to score, predict with or export", flag="checkpoint", metavar="best|last|PATH"
+    )
     checkpoint_epoch: int | None = setting(
         None, "resume from, or score, the end of this epoch (from 0)", flag="checkpoint-epoch", least=0
     )
     epoch_test: bool = setting(False, "score the checkpoint of --checkpoint-epoch", flag="epoch-test")
     stop_at_step: int | None = setting(None, "save and pause at this step", flag="stop-at-step", least=0)
+    ranks: int | None = setting(None, "start this many MPI processes here", flag="ranks", least=1, most=1024)
     json: bool = setting(False, "print the summary as one JSON object", flag="json")
     quiet: bool = setting(False, "show only warnings and errors", flag="quiet")
     debug: bool = setting(False, "show tracebacks", flag="debug")
@@ -48,6 +68,30 @@ class ModeSettings:
     @property
     def tests(self) -> bool:
         return self.only_test or self.epoch_test
+
+    @property
+    def chosen(self) -> list[str]:
+        """The flags of the modes that were asked for."""
+        modes = {
+            # Older scripts test with `--resume True --only_test True`: there, --resume only says to load weights.
+            "--resume": self.resume and not self.tests,
+            "--only-test": self.tests,
+            "--predict": self.predict,
+            "--export": self.export,
+            "--compare": self.compare,
+            "--find-lr": self.find_lr,
+            "--summary": self.summary,
+            "--write-solver": self.write_solver,
+        }
+        return [flag for flag, value in modes.items() if value]
+
+    @property
+    def trains(self) -> bool:
+        return self.chosen in ([], ["--resume"])
+
+    @property
+    def uses_checkpoint(self) -> bool:
+        return bool(self.tests or self.predict or self.export)
 
 
 @dataclass(frozen=True)
@@ -63,6 +107,7 @@ class DataSettings:
         is_path=True,
         may_change=True,
     )
+    kind: DataKind | None = setting(None, "images, table, text, ... (default: recognised from the data)")
     train_dir: str | None = setting(
         None, "the training split", flag="train-dir", metavar="PATH", is_path=True, may_change=True
     )
@@ -75,12 +120,15 @@ class DataSettings:
         flag="classes",
         metavar="FILE",
         is_path=True,
+        used_by=("classification", "images"),
     )
     val_fraction: float = setting(
         0.1, "share of the training data to validate on, if none is given", flag="val-fraction", least=0, below=1
     )
-    max_skipped_share: float = setting(0.05, "refuse more unreadable files than this", least=0, most=1, may_change=True)
-    image_size: tuple[int, ...] = setting(
+    max_skipped_share: float = _for_images(
+        0.05, "refuse more unreadable files than this", least=0, most=1, may_change=True
+    )
+    image_size: tuple[int, ...] = _for_images(
         (),
         "a side, or H,W (default: as they come)",
         flag="image-size",
@@ -89,18 +137,30 @@ class DataSettings:
         most=8192,
         check=_image_size,
     )
-    channels: int | None = setting(None, "convert images to 1 or 3 channels", least=1)
-    mean: tuple[float, ...] = setting((), "per channel, on a 0-1 scale (default: measured)", flag="mean", metavar="X")
-    std: tuple[float, ...] = setting((), "likewise", flag="std", metavar="X", above=0)
-    augment: tuple[AugmentationKind, ...] = setting(
+    channels: int | None = _for_images(None, "convert images to 1 or 3 channels", least=1)
+    mean: tuple[float, ...] = _for_images(
+        (), "per channel, on a 0-1 scale (default: measured)", flag="mean", metavar="X"
+    )
+    std: tuple[float, ...] = _for_images((), "likewise", flag="std", metavar="X", above=0)
+    resize: int | None = _for_images(
+        None,
+        "scale the short side to this before the centre crop (default: the crop's)",
+        flag="resize",
+        least=1,
+        most=8192,
+    )
+    augment: tuple[AugmentationKind, ...] = _for_images(
         (), "none, or any of crop, resized-crop, flip, colour, erase, mixup", flag="augment", metavar="A,B"
     )
-    crop_padding: int | None = setting(None, "pixels by which crop shifts (default: an eighth of the side)", least=0)
-    colour_strength: float = setting(0.4, "the range of colour changes", least=0, most=1)
-    erase_probability: float = setting(0.25, "the share of images with an erased patch", least=0, most=1)
-    mixup_alpha: float = setting(0.2, "the Beta distribution of mixup's weights", above=0)
+    crop_padding: int | None = _for_images(
+        None, "pixels by which crop shifts (default: an eighth of the side)", least=0
+    )
+    colour_strength: float = _for_images(0.4, "the range of colour changes", least=0, most=1)
+    erase_probability: float = _for_images(0.25, "the share of images with an erased patch", least=0, most=1)
+    mixup_alpha: float = _for_images(0.2, "the Beta distribution of mixup's weights", above=0)
     batch_size: int = setting(64, "samples in a batch, over all devices", flag="batch-size", least=1)
     shuffle: bool = setting(True, "a new order each epoch", flag="shuffle")
+    balanced_sampling: bool = _for_classes(False, "draw each class equally often", flag="balanced-sampling")
     drop_last: bool = setting(False, "leave out an epoch's last, smaller batch", flag="drop-last")
     num_workers: int | None = setting(
         None, "loader processes (default: by the data)", flag="num-workers", least=0, most=256, may_change=True
@@ -117,6 +177,17 @@ class NetworkSettings:
     args: dict[str, Any] = setting(dict, "keyword arguments of the network")
     initializer: str = setting("glorot_uniform", "for weights that name none", flag="initializer", metavar="NAME")
     initializer_args: dict[str, Any] = setting(dict, "the initialiser's arguments, by TensorFlow's names")
+    pretrained: str | None = _for_images(
+        None,
+        "start from ImageNet weights: the network's own, a hub name or a file",
+        flag="pretrained",
+        metavar="NAME|FILE",
+        is_path=True,
+        may_change=True,
+        bare="true",
+    )
+    freeze_backbone: bool = _for_images(False, "train only the new head", flag="freeze-backbone")
+    backbone_lr_scale: float = _for_images(1.0, "the backbone's share of the rate", flag="backbone-lr-scale", above=0)
     init_from: str | None = setting(
         None,
         "first weights: a run, a checkpoint, a .params file or an .npz of TensorFlow variables",
@@ -132,11 +203,22 @@ class NetworkSettings:
 class LossSettings:
     """Loss"""
 
-    name: str = setting(
-        "cross_entropy", "cross_entropy, hinge, squared_hinge or a function", flag="loss", metavar="NAME|FILE.py:FUNC"
+    name: str | None = setting(
+        None,
+        "cross_entropy, hinge, squared_hinge; mse, mae, huber; or a function (default: the task's)",
+        flag="loss",
+        metavar="NAME|FILE.py:FUNC",
+        used_by=("classification", "regression", "autoencoder"),
     )
-    label_smoothing: float = setting(0.0, "share moved off the true class", flag="label-smoothing", least=0, below=1)
-    smoothing: Literal["tensorflow", "opennmt"] = setting("tensorflow", "spread it over all classes, or the wrong ones")
+    label_smoothing: float = setting(
+        0.0, "share moved off the true class", flag="label-smoothing", least=0, below=1, used_by=_SMOOTHED
+    )
+    smoothing: Literal["tensorflow", "opennmt"] = setting(
+        "tensorflow", "spread it over all classes, or the wrong ones", used_by=_SMOOTHED
+    )
+    class_weights: Literal["balanced"] | tuple[float, ...] = _for_classes(
+        (), "balanced, or a weight for each class", flag="class-weights", metavar="balanced|A,B", least=0
+    )
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from trainer.base.arrays import to_device
 from trainer.base.mx import mx
 from trainer.base.seeding import derived_seed, seed_python
 from trainer.engine.model import Model
-from trainer.engine.replicas import HostVariables
 from trainer.engine.statistics import Snapshot
 from trainer.metrics import Sums, add_sums, loss_metrics, loss_sums
 from trainer.optim.gradients import Gradients, Weighted, average_towers
@@ -56,7 +55,7 @@ class Engine:
                 carried = _joined(outputs, carried)
                 _check_finite(sums, current, gradients)
                 replicas.write(current)
-                update.add(gradients, HostVariables(replicas))
+                update.add(gradients, replicas.values())
             with replicas.editing() as variables:
                 optimizer.finish_update(update, variables)
         except NotFiniteError as error:
@@ -66,12 +65,13 @@ class Engine:
         applied = {name: gradient for group in update.gradients.values() for name, gradient in group.items()}
         return Step(sums, None, applied, update.norm)
 
-    def evaluate(self, batches: Iterable[Batch]) -> Sums:
+    def evaluate(self, batches: Iterable[Batch], as_training: bool = False) -> Sums:
+        """`as_training` measures only what the training log shows."""
         carried, sums = Carried(), Sums()
         for number, batch in enumerate(batches):
             shares = self._shares(batch, least=1)
             outputs = self._forward(batch, shares, carried, ("evaluate", number))
-            add_sums(sums, self._measure(batch, shares, outputs, training=False))
+            add_sums(sums, self._measure(batch, shares, outputs, training=as_training))
             carried = _joined(outputs, carried)
         return sums
 
@@ -121,6 +121,15 @@ class Engine:
             for name, loss in output.losses.items():
                 add_sums(sums, loss_sums(name, float(loss.values.asnumpy().sum(dtype=np.float64)), loss.weight))
         return sums
+
+
+class Fitter(Engine):
+    """For a task without gradients: its one step fits every parameter to all the data."""
+
+    def train(self, batches: Sequence[Batch], first_number: int, optimizer: Optimizer) -> Step:
+        self._model.replicas.restore(self._task.fit())
+        optimizer.global_step += 1
+        return Step(self.evaluate(batches, as_training=True))
 
 
 def _check_finite(sums: Sums, statistics: Snapshot, gradients: dict[str, Weighted]) -> None:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from networks.preparation import resize
 from networks.structure import all_names, parameters
 from trainer.base.arrays import Block, Context, NDArray, host_view
 from trainer.base.errors import InputError
@@ -20,6 +21,7 @@ class Replicas:
         first_names = {id(parameter): name for name, parameter in self.parameters.items()}
         self._aliases = {name: first_names[id(parameter)] for name, parameter in all_names(network).items()}
         self._in_place = in_place and contexts[0].device_type == "cpu"
+        self._sized_by_fitting = getattr(network, "sized_by_fitting", False)  # as a forest is
         for parameter in self.parameters.values():
             if parameter.list_ctx() != list(contexts):
                 parameter.reset_ctx(list(contexts))
@@ -27,6 +29,9 @@ class Replicas:
     def read(self, name: str, tower: int = 0) -> np.ndarray:
         """A view where that is possible: copy what must outlast the next pass."""
         return self._on_host(self.parameters[name].list_data()[tower])
+
+    def values(self) -> Mapping[str, np.ndarray]:
+        return HostVariables(self)
 
     def write(self, values: Mapping[str, np.ndarray], first_tower: int = 0) -> None:
         for name, value in values.items():
@@ -71,6 +76,9 @@ class Replicas:
 
     def restore(self, values: Mapping[str, np.ndarray]) -> None:
         """Load a checkpoint's weights, which must cover the network exactly."""
+        if self._sized_by_fitting:
+            for name in self.parameters.keys() & values.keys():
+                resize(self.parameters[name], values[name].shape)
         problems = [f"{name} is not in the network" for name in values if name not in self._aliases]
         for name, parameter in self.parameters.items():
             if name not in values:

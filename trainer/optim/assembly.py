@@ -10,7 +10,7 @@ from trainer.base.errors import InputError, unknown_name
 from trainer.base.patterns import select
 from trainer.base.settings import build, field_types, in_steps, plain
 from trainer.optim.accumulation import Total
-from trainer.optim.followers import Follower, MovingAverage, ScopeCopy, Sparsity
+from trainer.optim.followers import CheckpointAverage, Follower, MovingAverage, ScopeCopy, Sparsity
 from trainer.optim.group import Group, RuleState
 from trainer.optim.optimizer import Optimizer
 from trainer.optim.rules import RULES, Rule
@@ -81,11 +81,15 @@ def build_optimizer(
         followers[f"copy{number}"] = ScopeCopy(sources, max(timeline.steps(copy.every), 1), copy.blend)
     if update.ema:
         followers["average"] = MovingAverage(list(trainable), update.ema, update.ema_warmup)
+    elif update.average_checkpoints > 1:
+        followers["average"] = CheckpointAverage(list(trainable), update.average_checkpoints, timeline.steps_per_val)
     return Optimizer(groups, followers)
 
 
 def check_settings(optimizer: OptimizerSettings, schedule: ScheduleSettings, update: UpdateSettings) -> None:
     """Raise now the errors that do not depend on the network or the data."""
+    if update.ema and update.average_checkpoints > 1:
+        raise InputError("--ema and --average-checkpoints both choose the weights to score: give one of them.")
     names = [MAIN_GROUP, *(group.name or group.pattern for group in update.groups)]
     if len(set(names)) < len(names):
         raise InputError(f"Each group needs a name of its own, other than '{MAIN_GROUP}'; they are: {names[1:]}.")

@@ -84,3 +84,28 @@ class MovingAverage:
         decay = min(self.decay, (1 + step) / (10 + step)) if self.warmup else self.decay
         for name, average in self.state.items():
             average -= (1 - decay) * (average - variables[name])
+
+    def averages(self, variables: Variables, step: int) -> dict[str, np.ndarray]:
+        return {name: values.copy() for name, values in self.state.items()}
+
+
+@dataclass
+class CheckpointAverage:
+    """Keeps the weights of each `every`th step itself, so that neither a pause nor the keep limit changes the mean."""
+
+    names: Sequence[str]
+    count: int
+    every: int
+    state: dict[str, Any] = field(default_factory=dict)  # by step, oldest first
+
+    def __call__(self, variables: Variables, step: int) -> None:
+        if step and step % self.every == 0:
+            self.state[str(step)] = {name: variables[name].copy() for name in self.names}
+            self.state = dict(list(self.state.items())[-self.count :])
+
+    def averages(self, variables: Variables, step: int) -> dict[str, np.ndarray]:
+        earlier = [weights for taken, weights in self.state.items() if int(taken) < step][1 - self.count :]
+        return {
+            name: sum((weights[name] for weights in earlier), variables[name]) / np.float32(len(earlier) + 1)
+            for name in self.names
+        }

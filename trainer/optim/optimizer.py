@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trainer.optim.accumulation import Total
-from trainer.optim.followers import Follower, MovingAverage, Sparsity
+from trainer.optim.followers import CheckpointAverage, Follower, MovingAverage, Sparsity
 from trainer.optim.gradients import Gradients, Variables, Weighted, global_norm, squared_norm
 from trainer.optim.group import Group
 from trainer.optim.schedules import PlateauReduce
@@ -104,11 +104,11 @@ class Optimizer:
         """Tell the schedules of a validation; returns the groups whose rate it cut."""
         return [group.name for group in self.groups if group.rate.schedule.observe(improved, self.global_step)]
 
-    def averages(self) -> dict[str, np.ndarray]:
-        """The weights to score in place of the raw ones: empty without a moving average."""
-        if not isinstance(average := self.followers.get("average"), MovingAverage):
+    def averages(self, variables: Variables) -> dict[str, np.ndarray]:
+        """The weights to score in place of the raw ones: empty where nothing is averaged."""
+        if not isinstance(average := self.followers.get("average"), MovingAverage | CheckpointAverage):
             return {}
-        averages = {name: values.copy() for name, values in average.state.items()}
+        averages = average.averages(variables, self.global_step)
         if isinstance(sparsity := self.followers.get("sparsity"), Sparsity):
             sparsity.prune(averages)
         return averages

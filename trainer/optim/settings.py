@@ -88,6 +88,13 @@ class UpdateSettings:
         None, "score and save a moving average of the weights", flag="ema", metavar="DECAY", above=0, below=1
     )
     ema_warmup: bool = setting(False, "use a lower decay at first, as TensorFlow's num_updates does")
+    average_checkpoints: int = setting(
+        1,
+        "score and save the mean of the weights now and at the last N - 1 validations",
+        flag="average-checkpoints",
+        least=1,
+        most=100,
+    )
     embedding_gradient: Literal["dense", "indexed_slices"] = setting(
         "dense", "sum repeated embedding rows before clipping, or after it as TensorFlow does"
     )

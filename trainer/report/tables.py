@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from networks.inspection import Call
+from networks.structure import own_names
 from trainer.optim.assembly import Variable
 from trainer.report.console import printable
 from trainer.report.summary import Summary
@@ -44,7 +45,7 @@ def network_report(calls: Sequence[Call], variables: Mapping[str, Variable]) -> 
 
     layers = [["layer", "type", "output shape", "parameters", ""]]
     for call in calls:
-        own = [name for name in variables if name.rpartition(".")[0] == call.name]
+        own = [name for name in own_names(call.block, call.name).values() if name in variables]
         if own or not call.block._children:
             layers.append([call.name or "(network)", type(call.block).__name__, str(call.output_shape), *counts(own)])
     scopes = dict.fromkeys(

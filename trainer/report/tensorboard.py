@@ -1,5 +1,6 @@
 """TensorBoard events. They are written in the caller's thread, so a checkpoint can wait for them."""
 
+import textwrap
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,7 @@ from tensorboardX.proto.graph_pb2 import GraphDef
 
 from networks.graph import Node
 from trainer.base.files import writing_to
+from trainer.report.samples import Samples
 
 _FLUSH_SECONDS = 5
 _HISTOGRAM_BINS = 30
@@ -45,6 +47,15 @@ class TensorBoard:
         self._write(
             step, summary=summary.image(tag, images[:, :, ::stride, ::stride].astype(np.float32), dataformats="NCHW")
         )
+
+    def samples(self, step: int, split: str, samples: Samples) -> None:
+        for title, pictures in samples.pictures.items():
+            if pictures:
+                self.pictures(step, f"{split}/{title}", np.stack([picture.pixels for picture in pictures]))
+        for title, rows in samples.texts.items():
+            # Indented, Markdown shows the user's text as it is.
+            entries = ("\n".join(f"{column}: {text}" for column, text in row.items()) for row in rows)
+            self._write(step, summary=summary.text(f"{split}/{title}", textwrap.indent("\n\n".join(entries), "    ")))
 
     def hyperparameters(self, step: int, settings: Mapping[str, Any], metrics: list[str]) -> None:
         shown = {key: value if isinstance(value, int | float) else str(value) for key, value in settings.items()}

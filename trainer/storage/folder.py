@@ -15,6 +15,7 @@ from trainer.base.user_code import UserFunction, split_reference
 from trainer.config import Config
 from trainer.config.files import dump_yaml
 from trainer.config.layers import SAVED_CONFIG
+from trainer.storage.fitted import FOLDER, Fitted
 
 _LOCK_PATIENCE = 2  # seconds: a killed trainer's loaders hold its lock a moment longer
 
@@ -58,8 +59,10 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def write_settings(folder: Path, config: Config, code: Mapping[str, UserFunction]) -> None:
+def write_settings(folder: Path, config: Config, code: Mapping[str, UserFunction], fitted: Fitted) -> None:
     """`config.yaml`, with each FILE.py:FUNC pointing to a copy inside the run."""
+    for name, content in fitted.files.items():
+        replace_file(folder / FOLDER / name, content)
     for key, function in code.items():
         copy = Path("code", key.partition(".")[0])
         for name, content in function.files.items():

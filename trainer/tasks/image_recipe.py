@@ -13,31 +13,24 @@ _SAMPLES_TO_SEE = 250_000
 
 
 def pick_recipe(config: Config, images: ImageSet) -> dict[str, Any]:
-    """Values for the keys that `config` leaves open."""
     network = config.network.name or _network(config, images)
     shape = _shape(config, images)
-    picks: dict[str, Any] = {"network.name": network}
-    if len(shape) == 3:
-        picks |= {"data.channels": shape[0], "data.image_size": shape[1:]}
+    picks = {"network.name": network, **pick_preprocessing(config, images)}
+    picks["run.epochs"] = min(max(math.ceil(_SAMPLES_TO_SEE / len(images)), 5), 30)
+    if network in ZOO and not images.prepared and shape[0] == 3:
+        picks["data.augment"] = ("crop", "flip") if images.shape == shape else ("resized-crop", "flip")
+    if len(images) < 1000:
+        picks["data.batch_size"] = 32
+    return picks | {"optimizer.lr": 0.001 if network in ZOO else 0.003, "schedule.name": "cosine"}
+
+
+def pick_preprocessing(config: Config, images: ImageSet) -> dict[str, Any]:
+    shape = _shape(config, images)
+    picks: dict[str, Any] = {"data.channels": shape[0], "data.image_size": shape[1:]} if len(shape) == 3 else {}
     if not (config.data.mean and config.data.std):
         mean, std = ((0.0,), (1.0,)) if images.prepared else measure_normalisation(images, shape)
         picks |= {"data.mean": mean, "data.std": std}
-    if not (config.run.epochs or config.run.train_steps):
-        picks["run.epochs"] = min(max(math.ceil(_SAMPLES_TO_SEE / len(images)), 5), 30)
-    picks = {key: value for key, value in picks.items() if not config[key]}
-
-    # The rest have real defaults, which stay wherever the user has said something about the subject.
-    habits: dict[str, Any] = {}
-    if network in ZOO and not images.prepared and shape[0] == 3:
-        habits["data.augment"] = ("crop", "flip") if images.shape == shape else ("resized-crop", "flip")
-    if len(images) < 1000:
-        habits["data.batch_size"] = 32
-    if not any(
-        key.startswith(("optimizer.name", "optimizer.lr", "optimizer.momentum", "optimizer.args", "schedule."))
-        for key in config.given
-    ):
-        habits |= {"optimizer.lr": 0.001 if network in ZOO else 0.003, "schedule.name": "cosine"}
-    return picks | {key: value for key, value in habits.items() if key not in config.given}
+    return picks
 
 
 def input_shape(config: Config, images: ImageSet) -> tuple[int, ...]:

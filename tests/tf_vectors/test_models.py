@@ -1,0 +1,178 @@
+"""Losses, and whole runs of the Trainer from TensorFlow's variables."""
+
+import math
+
+import numpy as np
+
+from networks import layers
+from networks.losses import cross_entropy, sequence_cross_entropy
+from tests.support import Scripted, last, make, records, sequence, weights
+from tests.tf_vectors.replay import check, check_all, each_case, optimizer_settings, tensor, tensors
+from trainer import Loss, Output, mx
+from trainer.optim.gradients import Weighted, average_towers
+
+nn = mx.gluon.nn
+
+
+@each_case("losses")
+def test_loss(case):
+    inputs, expected, given = case["inputs"], case["expected"], dict(case["hyperparameters"])
+    logits, labels, lengths = (mx.nd.array(inputs[name]) for name in ("logits", "labels", "sequence_length"))
+    convention = "opennmt" if case["rule"].startswith("opennmt") else "tensorflow"
+    logits.attach_grad()
+    with mx.autograd.record():
+        losses, weight = sequence_cross_entropy(
+            logits, labels, lengths, given.pop("label_smoothing", 0), convention, **given
+        )
+    losses.backward()
+    means = average_towers([Weighted({"logits": logits.grad.asnumpy(), "loss": losses.asnumpy().sum()}, weight)])
+    check(case, losses.asnumpy(), expected["token_losses"])
+    check(case, means.gradients["loss"], expected["loss"])
+    check(case, means.gradients["logits"], expected["logits_gradient"])
+
+
+@each_case("models")
+def test_model(case):
+    replays = {"mlp": mlp, "conv_batch_norm": conv_batch_norm, "lstm_language_model": language_model}
+    replays.get(case["rule"], minimisation)(case, case["hyperparameters"], case["inputs"], case["expected"])
+
+
+def trainer_for(case, task, variables, steps, name_map=(), **settings):
+    np.savez("tf.npz", **tensors(variables))
+    settings |= optimizer_settings(**case["hyperparameters"]["optimizer"]) | {"network.name_map": dict(name_map)}
+    return make(task=task, init_from="tf.npz", train_steps=steps, steps_per_log=1, save_every_epochs=0, **settings)
+
+
+def check_curve(case, name, expected):
+    for step, (record, value) in enumerate(zip(records(split="train"), expected, strict=True)):
+        check(case, record[name], value, f"{name} at step {step}")
+
+
+def classify(network, batch, state, training):
+    return Output({"loss": Loss(cross_entropy(network(batch["x"]), batch["labels"]), len(batch["x"]))})
+
+
+def mlp(case, given, inputs, expected):
+    *hidden, classes = given["layer_sizes"][1:]
+    network = sequence(*(nn.Dense(units, activation="relu") for units in hidden), nn.Dense(classes))
+    name_map = {f"dense{index}": str(index) for index in range(len(network))}
+    task = Scripted(network, [tensors(batch) for batch in inputs["batches"]], classify)
+    trainer_for(case, task, inputs["variables"], given["steps"], name_map).train()
+    check_curve(case, "loss", expected["losses"])
+    final = weights()
+    for scope, ours in name_map.items():
+        check(case, final[f"{ours}.weight"].T, expected["final_variables"][f"{scope}/kernel"])
+        check(case, final[f"{ours}.bias"], expected["final_variables"][f"{scope}/bias"])
+
+
+def conv_batch_norm(case, given, inputs, expected):
+    height, width, _, channels = np.shape(inputs["variables"]["conv/kernel"])
+    network = sequence(
+        layers.Conv2D(channels, (height, width), padding="valid", use_bias=False),
+        layers.BatchNorm(**given["batch_normalization"]),
+        nn.Activation("relu"),
+        nn.GlobalAvgPool2D(),
+        nn.Dense(len(inputs["variables"]["dense/bias"])),
+    )
+    batches = [tensors(batch) | {"x": tensor(batch["x"]).transpose(0, 3, 1, 2)} for batch in inputs["batches"]]
+    name_map = {"conv": "0", "bn": "1", "dense": "4"}
+    trainer = trainer_for(case, Scripted(network, batches, classify), inputs["variables"], given["steps"], name_map)
+    trainer.train()
+    check_curve(case, "loss", expected["losses"])
+    final = weights()
+    as_tensorflow = {
+        "conv/kernel": final["0.weight"].transpose(2, 3, 1, 0),
+        "bn/gamma": final["1.gamma"],
+        "bn/beta": final["1.beta"],
+        "bn/moving_mean": final["1.running_mean"],
+        "bn/moving_variance": final["1.running_var"],
+        "dense/kernel": final["4.weight"].T,
+        "dense/bias": final["4.bias"],
+    }
+    check_all(case, as_tensorflow, expected["final_variables"])
+    check(case, network(mx.nd.array(batches[0]["x"])).asnumpy(), expected["inference_logits"])
+
+
+class LanguageModel(nn.HybridBlock):
+    def __init__(self, words, width, units, forget_bias):
+        super().__init__()
+        self.embedding = layers.Embedding(words, width)
+        self.lstm = layers.LSTM(units, forget_bias)
+        self.dense = nn.Dense(words, flatten=False)
+
+    def hybrid_forward(self, F, tokens, h, c):
+        outputs, (h, c) = self.lstm(self.embedding(tokens), [h.expand_dims(0), c.expand_dims(0)])
+        return self.dense(outputs), h.reshape((-3, 0)), c.reshape((-3, 0))
+
+
+def language_model(case, given, inputs, expected):
+    tokens, length, units = tensor(inputs["tokens"]), given["sequence_length"], given["num_units"]
+    starts = range(0, tokens.shape[1] - length, length)
+    batches = [{"x": tokens[:, at : at + length], "y": tokens[:, at + 1 : at + length + 1]} for at in starts]
+    latest = {}
+
+    def step(network, batch, state, training):
+        zeros = mx.nd.zeros((len(batch["x"]), units))
+        logits, latest["h"], latest["c"] = network(batch["x"], state.get("h", zeros), state.get("c", zeros))
+        loss = Loss(cross_entropy(logits, batch["y"]), batch["y"].size)
+        return Output({"loss": loss}, state=dict(latest) if given["carry_state"] else {})
+
+    network = LanguageModel(*np.shape(inputs["variables"]["embedding"]), units, given["forget_bias"])
+    settings = {"clip_global_norm": given["clip_norm"], "update.embedding_gradient": given["embedding_gradient"]}
+    trainer = trainer_for(case, Scripted(network, batches, step), inputs["variables"], len(batches), **settings)
+    trainer.train(stop_at_step=len(batches) // 2)
+    trainer.engine.carried = {}  # so that it has to come back from the checkpoint
+    trainer.train()
+
+    check_curve(case, "loss", expected["losses"])
+    check_curve(case, "gradient_norm", expected["global_norms"])
+    check_all(case, {name: state.asnumpy() for name, state in latest.items()}, expected["final_state"])
+    final = weights()
+    assert not final["lstm._unfused.0.h2h_bias"].any()
+
+    def reordered(values, forget_bias=0):
+        gates = dict(zip(("input", "forget", "candidate", "output"), np.split(values, 4, axis=-1), strict=True))
+        gates["forget"] = gates["forget"] - forget_bias
+        return np.concatenate([gates[name] for name in given["gate_order"]], axis=-1)
+
+    as_tensorflow = {
+        "embedding": final["embedding.weight"],
+        "lstm/kernel": reordered(
+            np.hstack([final["lstm._unfused.0.i2h_weight"], final["lstm._unfused.0.h2h_weight"]]).T
+        ),
+        "lstm/bias": reordered(final["lstm._unfused.0.i2h_bias"], given["forget_bias"]),
+        "dense/kernel": final["dense.weight"].T,
+        "dense/bias": final["dense.bias"],
+    }
+    check_all(case, as_tensorflow, expected["final_variables"])
+
+
+class Point(nn.Block):
+    def __init__(self, size):
+        super().__init__()
+        self.point = self.params.get("point", shape=(size,))
+
+
+def minimisation(case, given, inputs, expected):
+    def branin(point):
+        x, y = point[0], point[1]
+        valley = y - 5.1 * x * x / (4 * math.pi**2) + 5 * x / math.pi - 6
+        return valley.square() + 10 * (1 - 1 / (8 * math.pi)) * x.cos() + 10
+
+    def hartmann6(point):
+        alpha, a, p = (mx.nd.array(inputs[name]) for name in ("alpha", "A", "P"))
+        return -(alpha * (-(a * (point.reshape(1, -1) - p).square()).sum(axis=1)).exp()).sum()
+
+    objective = {"branin": branin, "hartmann6": hartmann6}[case["rule"]]
+
+    def step(network, batch, state, training):
+        return Output({"loss": Loss(objective(network.point.data()), 1)})
+
+    task = Scripted(Point(len(inputs["start"])), [{"nothing": np.zeros(1, np.float32)}], step)
+    trainer = trainer_for(case, task, {"point": inputs["start"]}, given["steps"])
+    for steps, point, loss in zip(expected["steps"], expected["points"], expected["losses"], strict=True):
+        trainer.train(stop_at_step=steps)
+        assert last().manifest["step"] == steps
+        check(case, weights()["point"], point, f"point after {steps}")
+        check(case, objective(mx.nd.array(weights()["point"])).asscalar(), loss, f"loss after {steps}")
+    check(case, objective(mx.nd.array(inputs["minimum"])).asscalar(), expected["loss_at_minimum"])
