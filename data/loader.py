@@ -9,7 +9,7 @@ import numpy as np
 from data.workers import Batch, WorkerPool
 from trainer.base.seeding import generator
 
-__all__ = ["Batch", "BatchRequest", "Loader"]
+__all__ = ["Batch", "BatchRequest", "Loader", "count_rows", "divide"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class BatchRequest:
 class Loader:
     """Orders `size` samples into batches, and has `make_batch` load them inline or in forked workers.
 
-    With `part=(rank, ranks)` it loads only that rank's contiguous share of each global batch.
+    With `part=(rank, ranks)` it loads only that rank's contiguous share of each global batch, or `{}`.
     `plan(epoch)` replaces the batches of equal size: it lists each batch's samples, in as many batches every epoch.
     """
 
@@ -52,6 +52,7 @@ class Loader:
         self.seed = seed
         self.workers = workers
         self.part = part
+        self.least_rows = 1  # a small batch goes to fewer ranks, so that each has this many
         self.plan = plan and functools.lru_cache(1)(plan)
         self._pool: WorkerPool[tuple[int, int]] | None = None
         self._shuffled: tuple[int, np.ndarray] | None = None
@@ -83,7 +84,8 @@ class Loader:
     def _load(self, position: tuple[int, int]) -> Batch:
         epoch, number = position
         indices = self._indices(epoch, number)
-        return self.make_batch(BatchRequest(epoch, number, indices, _share(len(indices), *self.part)))
+        shares, rank = divide(len(indices), self.part[1], self.least_rows), self.part[0]
+        return self.make_batch(BatchRequest(epoch, number, indices, shares[rank])) if rank < len(shares) else {}
 
     def _indices(self, epoch: int, number: int) -> np.ndarray:
         if self.plan:
@@ -98,8 +100,12 @@ class Loader:
         return self._shuffled[1]
 
 
-def _share(count: int, rank: int, ranks: int) -> slice:
-    """The rank's rows, as `np.array_split` deals them."""
-    each, extra = divmod(count, ranks)
-    first = rank * each + min(rank, extra)
-    return slice(first, first + each + (rank < extra))
+def divide(rows: int, parts: int, least: int = 1) -> list[slice]:
+    """Contiguous shares, as `np.array_split` deals them; fewer than `parts` if each would have under `least` rows."""
+    parts = max(min(parts, rows // least), 1)
+    edges = [part * (rows // parts) + min(part, rows % parts) for part in range(parts + 1)]
+    return [slice(*edges[part : part + 2]) for part in range(parts) if rows]
+
+
+def count_rows(batch: Batch) -> int:
+    return len(next(iter(batch.values()), ()))

@@ -72,10 +72,11 @@ def saved_steps(folder="run"):
 
 
 def records(folder="run", split=None):
-    """Without their one figure that depends on the clock."""
+    """Without their figures that depend on the clock."""
     rows = [json.loads(line) for line in Path(folder, "metrics.jsonl").read_text().splitlines()]
     for row in rows:
         row.pop("examples_per_second", None)
+        row.pop("step_ms", None)
     return [row for row in rows if split in (None, row["split"])]
 
 

@@ -8,12 +8,15 @@ from trainer.base.cores import default_threads
 from trainer.base.errors import InputError
 from trainer.base.mx import mx, set_threads
 from trainer.config.sections import DeviceSettings
+from trainer.ranks import World
 
 log = logging.getLogger(__name__)
 
+_ALONE = World()
 
-def select_contexts(settings: DeviceSettings) -> list[Context]:
-    """One context for each tower. A bare `gpu` means every GPU."""
+
+def select_contexts(settings: DeviceSettings, world: World = _ALONE) -> list[Context]:
+    """One context for each tower. A bare `gpu` means every GPU; the ranks on a machine deal them out."""
     kind, _, listed = settings.contexts.partition(":")
     numbers = [int(number) for number in listed.split(",")] if listed else []
     if kind == "cpu":
@@ -29,11 +32,17 @@ def select_contexts(settings: DeviceSettings) -> list[Context]:
         present = 0
     if max(numbers, default=0) >= present:
         raise InputError(f"--devices {settings.contexts} needs a GPU that is not there: {present} found.")
-    return [mx.gpu(number) for number in numbers or range(present)]
+    return [mx.gpu(number) for number in own_gpus(numbers or list(range(present)), world)]
 
 
-def select_threads(settings: DeviceSettings) -> int:
-    threads = settings.threads or default_threads()
+def own_gpus(numbers: list[int], world: World) -> list[int]:
+    each = len(numbers) // world.local_size
+    # With fewer GPUs than ranks they are shared. A scheduler may also show each rank just its own.
+    return numbers[world.local_rank * each :][:each] if each else [numbers[world.local_rank % len(numbers)]]
+
+
+def select_threads(settings: DeviceSettings, world: World = _ALONE) -> int:
+    threads = settings.threads or default_threads(world.sharing_cores)
     is_cpu_only = settings.contexts.startswith("cpu")
     if not set_threads(threads) and is_cpu_only and os.environ.get("OMP_NUM_THREADS") != str(threads):
         log.warning(

@@ -34,6 +34,7 @@ class Loop:
     ) -> None:
         self._state, self._run, self._monitor = state, run, monitor
         self._validate, self._should_pause = validate, should_pause
+        self._pausing = False
         self._settings, self._progress, self._optimizer = state.config.run, state.progress, state.optimizer
         self._steps_per_val = in_steps(self._settings.steps_per_val, timeline.steps_per_epoch)
 
@@ -51,10 +52,11 @@ class Loop:
 
     def train(self, loader: Batches, batches_per_epoch: int) -> None:
         """Until the run is finished or should pause. It is saved either way."""
-        while not (self.finished or self._should_pause()):
+        self._pausing = self._should_pause()
+        while not (self.finished or self._pausing):
             epoch, start = self._progress.epoch, self._progress.batch
             batches = islice(loader.epoch(epoch, start), batches_per_epoch - start)
-            while self._progress.epoch == epoch and not (self.finished or self._should_pause()):
+            while self._progress.epoch == epoch and not (self.finished or self._pausing):
                 self._update(batches, batches_per_epoch)
         self._save_if_new()
         self._run.wait()
@@ -69,14 +71,12 @@ class Loop:
         if ended is not None:
             self._state.engine.carried = {}
         self._count_skips(step)
-        examples = sum(len(next(iter(batch.values()))) for batch in group)
-        self._monitor.end_step(step, examples, epoch, rates, must_log=ended is not None or self.finished)
+        self._monitor.end_step(step, epoch, rates, must_log=ended is not None or self.finished)
         self._run.check()
 
         def is_due(every_epochs: int, every_steps: int) -> bool:
-            return passes(every_epochs, epoch, progress.epoch) or passes(
-                every_steps, step_before, optimizer.global_step
-            )
+            by_steps = passes(every_steps, step_before, optimizer.global_step)
+            return by_steps or passes(every_epochs, epoch, progress.epoch)
 
         val, rank, is_best = dict[str, float](), None, False
         wants_validation = self.finished or is_due(self._settings.epochs_per_val, self._steps_per_val)
@@ -90,7 +90,8 @@ class Loop:
         wants_save |= 0 < minutes * 60 <= time.monotonic() - self._run.saved_at
         # While steps are being skipped, copies of one state must not push older checkpoints out.
         is_stuck = progress.skipped_streak and optimizer.global_step == self._run.saved_step
-        if is_best or self.finished or self._should_pause() or (wants_save and not is_stuck):
+        self._pausing = self._should_pause()
+        if is_best or self.finished or self._pausing or (wants_save and not is_stuck):
             self._run.save(ended, val, rank)
 
     def _load(self, batches: Iterator[Batch]) -> list[Batch]:
@@ -122,12 +123,8 @@ class Loop:
         self._run.record("val", epoch, val)
         is_best = self._progress.record_score(rank)
         for group in self._optimizer.observe(improved=not self._progress.validations_without_gain):
-            log.info(
-                "step %d  no gain: the rate of %s is now %g",
-                self._optimizer.global_step,
-                group,
-                self._optimizer.rates()[group],
-            )
+            rate = self._optimizer.rates()[group]
+            log.info("step %d  no gain: the rate of %s is now %g", self._optimizer.global_step, group, rate)
         return is_best
 
     def _save_if_new(self) -> None:

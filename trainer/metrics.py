@@ -1,7 +1,7 @@
 """Metrics are kept as sums, so that uneven batches and towers count each sample once."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 Sums = dict[str, Any]
@@ -16,6 +16,13 @@ def add_sums(total: Sums, part: Mapping[str, Any]) -> None:
             total[name].update(value)  # a Counter's `+` would copy it for every batch
         else:
             total[name] = total[name] + value if name in total else value
+
+
+def total_of(parts: Iterable[Mapping[str, Any]]) -> Sums:
+    total = Sums()
+    for part in parts:
+        add_sums(total, part)
+    return total
 
 
 def loss_sums(name: str, total: float, weight: float) -> Sums:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -26,9 +26,12 @@ log = logging.getLogger(__name__)
 
 
 class Monitor:
-    def __init__(self, run: Run, state: TrainingState, task: Task, console: Console) -> None:
+    def __init__(
+        self, run: Run, state: TrainingState, task: Task, console: Console, on_step: Callable[[int], None]
+    ) -> None:
         self._run, self._state, self._task, self._console = run, state, task, console
-        self._examples, self._seconds = 0, 0.0
+        self._on_step = on_step
+        self._steps, self._examples, self._seconds = 0, 0, 0.0
         self._started = time.perf_counter()
 
     def introduce(self, batch: Batch, metrics: list[str]) -> None:
@@ -46,8 +49,9 @@ class Monitor:
     def start_step(self) -> None:
         self._started = time.perf_counter()
 
-    def end_step(self, step: Step, examples: int, epoch: int, rates: Mapping[str, float], must_log: bool) -> None:
-        self._examples, self._seconds = self._examples + examples, self._seconds + time.perf_counter() - self._started
+    def end_step(self, step: Step, epoch: int, rates: Mapping[str, float], must_log: bool) -> None:
+        self._steps, self._examples = self._steps + 1, self._examples + step.rows
+        self._seconds += time.perf_counter() - self._started
         progress, output, number = self._state.progress, self._state.config.output, self._state.optimizer.global_step
         self._console.advance(epoch, number, self._examples / self._seconds)
         add_sums(progress.unlogged, step.sums)
@@ -60,8 +64,11 @@ class Monitor:
             metrics |= {"lr" if name == MAIN_GROUP else f"lr/{name}": rate for name, rate in rates.items()}
             metrics |= {"gradient_norm": step.gradient_norm} if step.gradients else {}
             metrics |= self._sparsity() | {"examples_per_second": self._examples / self._seconds}
-            self._run.record("train", epoch, metrics)
-            progress.logged_step, progress.unlogged, self._examples, self._seconds = number, {}, 0, 0.0
+            self._run.record("train", epoch, metrics | {"step_ms": 1000 * self._seconds / self._steps})
+            progress.logged_step, progress.unlogged = number, {}
+            self._steps, self._examples, self._seconds = 0, 0, 0.0
+        if not step.not_finite:
+            self._on_step(number)
 
     def _histograms(self, step: Step, number: int) -> None:
         if self._run.board:

@@ -2,8 +2,9 @@
 
 import itertools
 import logging
+import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -24,10 +25,29 @@ log = logging.getLogger(__name__)
 
 
 class Run:
+    """As the ranks other than 0 see it: they write nothing."""
+
+    is_written = False
+    board: TensorBoard | None = None
+    saved_at, saved_step, saved_batches = math.inf, -1, -1
+
+    def record(self, split: str, epoch: int, metrics: Mapping[str, float]) -> None: ...
+    def show(self, split: str, details: Mapping[str, Any], samples: Samples) -> None: ...
+    def save(self, ends_epoch: int | None, val: Mapping[str, float], score: list[float] | None) -> None: ...
+    def check(self) -> None: ...
+    def wait(self) -> None: ...
+    def summarise(self, status: Status, test: Mapping[str, float] | None = None) -> Summary | None:
+        return None
+
+
+class WrittenRun(Run):
+    is_written = True
+
     def __init__(
         self, store: CheckpointStore, state: TrainingState, records: Records, board: TensorBoard | None
     ) -> None:
         self.store, self.board, self._state, self._records = store, board, state, records
+        self.on_record: Callable[[Mapping[str, Any]], None] = lambda record: None
         self.saved_at = time.monotonic()
         self.saved_step, self.saved_batches = self._saved_position()
         self._writer = ThreadPoolExecutor(1, "checkpoint")
@@ -40,9 +60,9 @@ class Run:
         log.info("step %d  epoch %d  %-5s  %s", step, epoch, split, metrics_line(metrics))
         if self.board:
             self.board.scalars(step, {f"{split}/{name}": value for name, value in metrics.items()})
-        self._records.add(
-            {"step": step, "epoch": epoch, "batches": self._state.progress.batches, "split": split, **metrics}
-        )
+        record = {"step": step, "epoch": epoch, "batches": self._state.progress.batches, "split": split, **metrics}
+        self._records.add(record)
+        self.on_record(record)
 
     def show(self, split: str, details: Mapping[str, Any], samples: Samples) -> None:
         if self.board:
@@ -63,11 +83,8 @@ class Run:
             "environment": state.environment,
         }
         self._pending = self._writer.submit(self._commit, state.encode(), facts)
-        self.saved_at, self.saved_step, self.saved_batches = (
-            time.monotonic(),
-            state.optimizer.global_step,
-            state.progress.batches,
-        )
+        self.saved_at = time.monotonic()
+        self.saved_step, self.saved_batches = state.optimizer.global_step, state.progress.batches
 
     def check(self) -> None:
         if self._pending and self._pending.done():
@@ -116,13 +133,15 @@ class Run:
         replace_file(self.store.run / SUMMARY_FILE, f"{summary.to_json()}\n".encode())
         return summary
 
-    def _saved_position(self) -> tuple[int | None, int | None]:
+    def _saved_position(self) -> tuple[int, int]:
         last = next(reversed(self.store.manifests().values()), {})
-        return last.get("step"), last.get("batches")
+        return last.get("step", -1), last.get("batches", -1)
 
 
 @contextmanager
-def open_run(store: CheckpointStore, start: Checkpoint | None, state: TrainingState, console: Console) -> Iterator[Run]:
+def open_run(
+    store: CheckpointStore, start: Checkpoint | None, state: TrainingState, console: Console
+) -> Iterator[WrittenRun]:
     """Bring the folder back to `start`, and record a failure if one ends the run."""
     folder, step = store.run, state.optimizer.global_step
     names = (f"{number:03d}-from-step-{step}" for number in itertools.count(len(list(folder.glob("abandoned/*")))))
@@ -136,7 +155,7 @@ def open_run(store: CheckpointStore, start: Checkpoint | None, state: TrainingSt
             if state.config.output.use_tensorboard
             else None
         )
-        run = Run(store, state, records, board)
+        run = WrittenRun(store, state, records, board)
         try:
             run.summarise("running")
             yield run
@@ -146,7 +165,7 @@ def open_run(store: CheckpointStore, start: Checkpoint | None, state: TrainingSt
         run.close()
 
 
-def _record_failure(run: Run, error: Exception) -> None:
+def _record_failure(run: WrittenRun, error: Exception) -> None:
     """The disk may be the cause, and then a second error must not hide the first."""
     with suppress(TrainerError):
         run.wait()

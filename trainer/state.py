@@ -21,10 +21,10 @@ from trainer.storage.checkpoint import Checkpoint, encode
 
 log = logging.getLogger(__name__)
 
-_DECIDES_BITS = ("threads", "towers", "cpu", "tuned", "mxnet", "numpy")
+_DECIDES_BITS = ("threads", "towers", "ranks", "cpu", "tuned", "mxnet", "numpy")
 
 
-def describe_environment(config: Config, model: Model, threads: int) -> dict[str, Any]:
+def describe_environment(config: Config, model: Model, threads: int, ranks: int) -> dict[str, Any]:
     return {
         "gluon_train": trainer.__version__,
         "python": platform.python_version(),
@@ -33,6 +33,7 @@ def describe_environment(config: Config, model: Model, threads: int) -> dict[str
         "cpu": cpu_kind(),
         "threads": threads,
         "towers": [context.device_type for context in model.replicas.contexts],
+        "ranks": ranks,
         "tuned": config.devices.tuned,
     }
 

@@ -8,10 +8,10 @@ from pathlib import Path
 _VECTOR_UNITS = ("avx512f", "avx2", "avx", "sse4_2", "asimd")
 
 
-def default_threads() -> int:
-    """The user's OMP_NUM_THREADS, else every available core."""
+def default_threads(processes: int = 1) -> int:
+    """The user's OMP_NUM_THREADS, else an equal share of the available cores."""
     requested = os.environ.get("OMP_NUM_THREADS", "")
-    return int(requested) if requested.isdigit() and int(requested) > 0 else available_cores()
+    return int(requested) if requested.isdigit() and int(requested) > 0 else max(available_cores() // processes, 1)
 
 
 def available_cores(root: Path = Path("/")) -> int:

@@ -19,6 +19,24 @@ class InputError(TrainerError, ValueError):
     exit_status = 2
 
 
+class Interrupted(SystemExit):
+    """Raised once the run is saved after a signal. Uncaught, it ends the program with 128 + the signal."""
+
+    def __init__(self, number: int, summary: Any) -> None:
+        super().__init__(128 + number)
+        self.summary = summary
+
+
+def exit_status(error: BaseException) -> int:
+    if isinstance(error, SystemExit):
+        return error.code if isinstance(error.code, int) else int(error.code is not None)
+    return error.exit_status if isinstance(error, TrainerError) else 1
+
+
+def describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, TrainerError) else f"{type(error).__name__}: {error}"
+
+
 def unknown_name(kind: str, name: object, valid: Iterable[str], *, list_valid: bool = True) -> InputError:
     """The error for a name that is not among `valid`, with the nearest one suggested."""
     names = list(valid)

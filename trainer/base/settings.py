@@ -78,6 +78,8 @@ def build(cls: type[T], values: Any, where: str) -> T:
 
 def convert_field(field: dataclasses.Field, kind: Any, value: Any, where: str) -> Any:
     spec = spec_of(field)
+    if spec.bare and str(value).lower() in ("true", "false"):
+        value = spec.bare if _BOOLEANS[str(value).lower()] else None
     value = _convert(kind, value, where)
     for item in value if isinstance(value, tuple) else [value]:
         if isinstance(item, int | float):

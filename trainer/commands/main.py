@@ -8,10 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import NoReturn
 
-from trainer.base.errors import TrainerError
+from trainer.base.errors import InputError, TrainerError, describe, exit_status
 from trainer.commands.flags import parse_flags
 from trainer.commands.listing import listing
-from trainer.config import load_config
+from trainer.config import Config, load_config
+from trainer.ranks import World, join_world
+from trainer.ranks.launch import become_launcher
 from trainer.report.console import Console, printable
 from trainer.tasks import check_task_name
 
@@ -30,39 +32,48 @@ def run() -> NoReturn:
 
 
 def main(arguments: Sequence[str]) -> int:
-    debug, as_json = "--debug" in arguments, False
+    debug, as_json, world = "--debug" in arguments, False, World()
     try:
-        flags, sources = parse_flags(arguments)
-        if flags.list:
-            print(listing(flags.list))
-            return 0
-        with Console(quiet=False).listening():
-            config = load_config(*sources)
-        check_task_name(config.task)
-        debug, as_json = config.mode.debug, config.mode.json
-        from trainer.commands.modes import run_mode  # MXNet takes a second to load, so flags are checked first
+        world = join_world()
+        with world.guarded():
+            flags, sources = parse_flags(arguments)
+            if flags.list:
+                print(listing(flags.list))
+                return 0
+            with Console(quiet=False, mute=not world.leads).listening():
+                config = load_config(*sources)
+            check_task_name(config.task)
+            debug, as_json = config.mode.debug, config.mode.json
+            _start_ranks(config, world, arguments)
+            from trainer.commands.modes import run_mode  # MXNet takes a second to load, so flags are checked first
 
-        with _stdout_reserved(as_json):
-            text = run_mode(config)
-        print(text, end="\n" if text else "")
+            with _stdout_reserved(as_json):
+                text = run_mode(config if world.leads else config.replace({"mode.quiet": True}))
+        if text and world.leads:
+            print(text)
         return 0
     except BrokenPipeError:
         raise
     except (Exception, SystemExit) as error:
-        if as_json and (summary := getattr(error, "summary", None)):
+        if as_json and world.leads and (summary := getattr(error, "summary", None)):
             print(summary.to_json())
-        if isinstance(error, SystemExit):
-            return error.code if isinstance(error.code, int) else 1
-        _report(error, debug)
-        return error.exit_status if isinstance(error, TrainerError) else 1
+        if debug and isinstance(error, Exception):
+            traceback.print_exc()
+        if world.leads and isinstance(error, Exception):
+            hint = "" if debug or isinstance(error, TrainerError) else "\n--debug shows where it happened."
+            print(f"error: {printable(describe(error))}{hint}", file=sys.stderr)
+        return exit_status(error)
 
 
-def _report(error: Exception, debug: bool) -> None:
-    if debug:
-        traceback.print_exc()
-    expected = isinstance(error, TrainerError)
-    text = str(error) if expected else f"{type(error).__name__}: {error}\n--debug shows where it happened."
-    print(f"error: {printable(text)}", file=sys.stderr)
+def _start_ranks(config: Config, world: World, arguments: Sequence[str]) -> None:
+    """For --ranks, this process becomes the launcher, and each rank comes by here again."""
+    ranks = config.mode.ranks or world.size
+    if ranks > 1 and not (config.mode.trains or config.mode.tests):
+        raise InputError(f"{config.mode.chosen[0]} runs in one process: start it without --ranks, mpiexec or srun.")
+    if ranks != world.size:
+        if world.size > 1:
+            raise InputError(f"--ranks {ranks} contradicts the {world.size} ranks that were launched: leave it out.")
+        become_launcher(ranks, [sys.executable, sys.argv[0], *arguments])
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def load_config(*sources: str | Path | Mapping[str, Any], **settings: Any) -> Co
         if mode.experiment_dir and (path := Path(mode.experiment_dir, SAVED_CONFIG)).is_file():
             saved = read_settings(path)
             values = _stack([saved, *(_without_copied_code(layer, saved) for layer in layers)])
-        elif mode.uses_checkpoint or mode.resume:
+        elif (mode.uses_checkpoint or mode.resume) and not Config().replace(values).tests_without_run:
             _check_can_start(values, mode.experiment_dir, mode.chosen[0])
     config = Config().replace(values)
     check_config(config)

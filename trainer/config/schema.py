@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from networks.catalog import is_symbol_file
 from trainer.base.settings import Spec, convert_field, field_types, plain, setting, spec_of
 from trainer.config.sections import (
     DataSettings,
@@ -75,6 +76,13 @@ class Config:
             if section != "mode" and self.heeds(key):
                 (saved.setdefault(section, {}) if section else saved)[name] = plain(self[key])
         return saved
+
+    @property
+    def tests_without_run(self) -> bool:
+        """Whether --only-test scores weights that were trained elsewhere."""
+        network = self.network
+        has_weights = network.pretrained or network.init_from or is_symbol_file(network.name or "")
+        return bool(self.mode.only_test and not self.mode.experiment_dir and has_weights)
 
     def heeds(self, key: str) -> bool:
         """Whether a setting has any effect on this task and kind of data. A caller's own task may heed any."""

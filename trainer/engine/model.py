@@ -37,6 +37,7 @@ class Model:
         initialize(
             self.network, build_initializer(config.network.initializer, config.network.initializer_args), config.seed
         )
+        self.carries_state = False
         self.inspector = self._first_pass(config)
         check_initialized(self.network)
         freeze(self.network, self._frozen_names(config))
@@ -51,6 +52,7 @@ class Model:
             self.network.hybridize(False)
         self.draws = self._draws_random_numbers()
         self.replicas.write(before)
+        self.least_rows = 2 if self.statistics.names else 1  # one row has no batch statistics
 
     def try_forward(self, training: bool) -> Output:
         """Run the example rows on the first tower."""
@@ -83,6 +85,7 @@ class Model:
         def forward() -> None:
             with mx.autograd.pause(train_mode=True):
                 output = self._task.forward(self.network, batch, {}, True)
+            self.carries_state = bool(output.state)
             for loss in output.losses.values():
                 loss.values.wait_to_read()
 

@@ -15,14 +15,14 @@ class Total:
     batches: int = 0
     updates: int = 0
 
-    def plus(self, batch: dict[str, Weighted]) -> "Total":
+    def plus(self, batch: dict[str, Weighted], count: int = 1) -> "Total":
         """With one more batch's mean gradients. Each loss keeps its own weight, so it is divided by its own."""
         by_loss = dict(self.by_loss)
         for loss, part in batch.items():
             before = by_loss.get(loss, Weighted({}, 0.0))
             gradients = scaled(part.gradients, part.weight) if self.mean else part.gradients
             by_loss[loss] = Weighted(summed([before.gradients, gradients]), before.weight + part.weight)
-        return replace(self, by_loss=by_loss, batches=self.batches + 1)
+        return replace(self, by_loss=by_loss, batches=self.batches + count)
 
     def result(self) -> Gradients:
         parts = [self.by_loss[loss] for loss in sorted(self.by_loss)]

@@ -74,6 +74,7 @@ def average_towers(sums: Sequence[Weighted]) -> Weighted:
     return Weighted(scaled(total, 1 / weight if weight else 0.0), weight)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def squared_norm(gradient: Gradient) -> np.float32:
     """In float32, so that it overflows where TensorFlow's does. Repeated rows enter one by one."""
     values = (gradient.values if isinstance(gradient, Rows) else gradient).astype(np.float32, copy=False).ravel()

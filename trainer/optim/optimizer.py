@@ -32,8 +32,8 @@ class Update:
         """The global norm of those, before the stages that follow accumulation."""
 
     @np.errstate(all="ignore")
-    def add(self, batch: Mapping[str, Weighted], variables: Variables) -> None:
-        """Take one batch's mean gradients, by loss."""
+    def add(self, batch: Mapping[str, Weighted], variables: Variables, count: int = 1) -> None:
+        """Take one batch's mean gradients, by loss, or those of `count` batches that are accumulated already."""
         for group in self._groups:
             if group.before:  # clipping by value would hide an infinity
                 for part in batch.values():
@@ -43,7 +43,7 @@ class Update:
             if group.total is None:
                 self._single[group.name] = group.combine(share)
             else:
-                self._totals[group.name] = self._totals.get(group.name, group.total).plus(share)
+                self._totals[group.name] = self._totals.get(group.name, group.total).plus(share, count)
 
     @np.errstate(all="ignore")
     def close(self, variables: Variables) -> None:
@@ -96,6 +96,12 @@ class Optimizer:
     def rates(self) -> dict[str, float]:
         """Each group's rate for the next update."""
         return {group.name: group.rate(self.global_step) for group in self.groups}
+
+    def has_stages_before_accumulation(self) -> bool:
+        return any(group.before for group in self.groups)
+
+    def accumulates_mean(self) -> bool:
+        return all(group.total.mean for group in self.groups if group.total)
 
     def follows_validation(self) -> bool:
         return any(isinstance(group.rate.schedule, PlateauReduce) for group in self.groups)

@@ -28,9 +28,10 @@ def printable(text: str) -> str:
 class Console(logging.Handler):
     """Holds the lines for `train.log` until there is a folder for them."""
 
-    def __init__(self, quiet: bool) -> None:
-        super().__init__()
-        self._quiet = quiet
+    def __init__(self, quiet: bool, mute: bool = False) -> None:
+        """`quiet` shows only warnings; `mute` nothing."""
+        super().__init__(logging.CRITICAL + 1 if mute else logging.NOTSET)
+        self._quiet = quiet or mute
         self._waiting: list[str] = []
         self._file: Path | None = None
         self._bar: Progress | None = None

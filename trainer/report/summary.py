@@ -67,6 +67,23 @@ def summarise_test(
     )
 
 
+def summarise_weights(task: str, data: dict[str, Any], metrics: dict[str, float], details: dict[str, Any]) -> Summary:
+    """The summary of a test of weights that belong to no run."""
+    return Summary(
+        status="finished",
+        task=task,
+        global_step=0,
+        samples=data["samples"],
+        classes=data["classes"],
+        skipped_samples=data["skipped_samples"],
+        skipped_steps=0,
+        metrics={details["split"]: metrics},
+        best=None,
+        last_checkpoint=None,
+        details=details,
+    )
+
+
 def _saved_status(folder: Path) -> Status:
     try:
         return json.loads((folder / SUMMARY_FILE).read_bytes())["status"]

@@ -22,7 +22,8 @@ class Batches(Protocol):
     """One split. A batch must be a pure function of its epoch and number, as in `data.loader.Loader`."""
 
     part: tuple[int, int]
-    """(rank, ranks): the share of each batch that this process loads. The Trainer sets it."""
+    least_rows: int
+    """The Trainer sets these two: (rank, ranks), and the smallest share of a batch. See `Loader`."""
 
     @property
     def size(self) -> int:
@@ -116,6 +117,10 @@ class Task(ABC):
         self, network: Block, batch: Mapping[str, NDArray], state: Mapping[str, NDArray], training: bool
     ) -> Output:
         """Run one tower's rows. `state` is empty at the start of an epoch."""
+
+    def first_weights(self, network: Block) -> Mapping[str, np.ndarray]:
+        """Pretrained values, by structural name. Asked for only while there is no checkpoint."""
+        return {}
 
     def fit(self) -> Mapping[str, np.ndarray]:
         """Every parameter, in any shape, for a task that needs no gradients."""

@@ -1,0 +1,100 @@
+"""Forward and backward passes over one rank's towers."""
+
+import numpy as np
+
+from data.loader import Batch, count_rows, divide
+from trainer.base.arrays import to_device
+from trainer.base.mx import mx
+from trainer.base.seeding import derived_seed, seed_python
+from trainer.engine.model import Model
+from trainer.engine.reduction import Work
+from trainer.metrics import Sums, add_sums, loss_sums
+from trainer.optim.gradients import Weighted, average_towers
+from trainer.ranks import World
+from trainer.tasks.task import Output, Task
+
+Carried = dict[str, np.ndarray]
+"""State that a task carries from batch to batch, by row of the global batch."""
+
+
+class Passes:
+    """Batches in a row, each of which hands its state to the next."""
+
+    def __init__(self, task: Task, model: Model, world: World, seed: int, carried: Carried) -> None:
+        self._task, self._model, self._world, self._seed = task, model, world, seed
+        self.carried, self.statistics = carried, model.statistics.snapshot()
+
+    def train(self, batch: Batch, number: int) -> Work:
+        replicas, statistics = self._model.replicas, self._model.statistics
+        shares = divide(count_rows(batch), len(replicas.contexts), self._model.least_rows)
+        before, state = self.statistics, self._own_state(batch)
+        outputs = self._forward(batch, shares, state, ("train", number))
+        names = sorted({name for output in outputs for name in output.losses})
+        gradients = {name: self._backward(outputs, name) for name in names[:1]}
+        after = statistics.after_batch(before, [share.stop - share.start for share in shares]) if shares else before
+        sums, self.statistics = self._measure(batch, shares, outputs, training=True), after
+        self._carry(outputs)
+        # MXNet's static memory allows one backward pass for each forward pass.
+        for name in names[1:]:
+            gradients[name] = self._backward(self._forward(batch, shares, state, ("train", number)), name)
+        replicas.write(after)
+        return Work(gradients, after, sums, count_rows(batch))
+
+    def evaluate(self, batch: Batch, number: int, as_training: bool) -> Sums:
+        shares = divide(count_rows(batch), len(self._model.replicas.contexts))
+        outputs = self._forward(batch, shares, self._own_state(batch), ("evaluate", number))
+        self._carry(outputs)
+        return self._measure(batch, shares, outputs, as_training)
+
+    def _forward(self, batch: Batch, shares: list[slice], carried: Carried, position: tuple[str, int]) -> list[Output]:
+        model, training, outputs = self._model, position[0] == "train", []
+        contexts = model.replicas.contexts
+        if model.lookups:
+            model.lookups.clear()
+        for tower, (share, context) in enumerate(zip(shares, contexts, strict=False), self._world.rank * len(contexts)):
+            seed_python(seed := derived_seed(self._seed, *position, tower))
+            if model.draws:
+                mx.random.seed(seed, context)
+            inputs, state = (
+                {name: to_device(rows[share], context) for name, rows in part.items()} for part in (batch, carried)
+            )
+            with mx.autograd.record() if training else mx.autograd.pause():
+                outputs.append(self._task.forward(model.network, inputs, state, training))
+        return outputs
+
+    def _backward(self, outputs: list[Output], name: str) -> Weighted:
+        replicas, lookups = self._model.replicas, self._model.lookups
+        losses = {tower: output.losses[name] for tower, output in enumerate(outputs) if name in output.losses}
+        mx.autograd.backward([loss.values for loss in losses.values()])
+        sums = []
+        for tower, loss in losses.items():
+            gradients = replicas.take_gradients(tower)
+            if lookups:
+                gradients = lookups.added_to(gradients, replicas.contexts[tower])
+            sums.append(Weighted(gradients, loss.weight))
+        # With several towers a gradient is dense, even when a small batch has left some idle.
+        return average_towers(sums + [Weighted({}, 0)] * (len(replicas.contexts) - len(sums)))
+
+    def _measure(self, batch: Batch, shares: list[slice], outputs: list[Output], training: bool) -> Sums:
+        sums = Sums()
+        for share, output in zip(shares, outputs, strict=True):
+            rows = {name: values[share] for name, values in batch.items()}
+            results = {name: array.asnumpy() for name, array in output.outputs.items()}
+            add_sums(sums, self._task.measure(rows, results, training))
+            for name, loss in output.losses.items():
+                add_sums(sums, loss_sums(name, float(loss.values.asnumpy().sum(dtype=np.float64)), loss.weight))
+        return sums
+
+    def _own_state(self, batch: Batch) -> Carried:
+        first = sum(self._world.gather(count_rows(batch))[: self._world.rank]) if self.carried else 0
+        return {name: rows[first:] for name, rows in self.carried.items()}
+
+    def _carry(self, outputs: list[Output]) -> None:
+        """Every rank keeps every row's state, so any can save it. Rows that a small batch did not reach keep theirs."""
+        if not self._model.carries_state:
+            return
+        own = [{name: array.asnumpy() for name, array in output.state.items()} for output in outputs]
+        towers, before = [state for rank in self._world.gather(own) for state in rank], self.carried
+        self.carried = {name: np.concatenate([state[name] for state in towers]) for name in towers[0]}
+        for name in self.carried.keys() & before.keys():
+            self.carried[name] = np.concatenate([self.carried[name], before[name][len(self.carried[name]) :]])
