@@ -7,6 +7,7 @@ from data.images.named import NAMED_DATASETS
 from data.images.opening import open_images, open_test_images
 from data.images.preprocessing import Preprocessing, measure_normalisation
 from data.images.sets import ImageData, ImageSet
+from data.images.unlabelled import InputForm, read_inputs
 from data.labels import read_class_list
 
 __all__ = [
@@ -16,10 +17,12 @@ __all__ = [
     "ImageBatches",
     "ImageData",
     "ImageSet",
+    "InputForm",
     "Preprocessing",
     "UserDatasets",
     "measure_normalisation",
     "open_images",
     "open_test_images",
     "read_class_list",
+    "read_inputs",
 ]

@@ -15,7 +15,7 @@ _NO_AUGMENTATION = Augmentation()
 
 
 class ImageBatches:
-    """Makes "inputs" and "labels"; with mixup also "mixed_labels" and "mix", the weight of "labels"."""
+    """Makes "inputs", "labels" and "indices"; with mixup also "mixed_labels" and "mix", the weight of "labels"."""
 
     def __init__(
         self,
@@ -39,7 +39,11 @@ class ImageBatches:
         if "mixup" in self.augmentation.kinds:
             return self._mixed(request)
         indices = request.indices[request.rows]
-        return {"inputs": self._inputs(indices, request.epoch), "labels": self.images.labels[indices]}
+        return {
+            "inputs": self._inputs(indices, request.epoch),
+            "labels": self.images.labels[indices],
+            "indices": indices,
+        }
 
     def _mixed(self, request: BatchRequest) -> Batch:
         rng, alpha = generator(self.seed, "mixup", request.epoch, request.number), self.augmentation.mixup_alpha
@@ -52,6 +56,7 @@ class ImageBatches:
         return {
             "inputs": inputs[places[: len(own)]] * weight + inputs[places[len(own) :]] * (1 - weight),
             "labels": self.images.labels[own],
+            "indices": own,
             "mixed_labels": self.images.labels[partners],
             "mix": mix,
         }
@@ -61,7 +66,7 @@ class ImageBatches:
             return sample_draws(self.seed, kind, epoch, indices, count)
 
         settings, kinds = self.augmentation, self.augmentation.kinds
-        framing = Framing(self._shape, draws("resized-crop", CROP_DRAWS) if "resized-crop" in kinds else None)
+        framing = self.preprocessing.framing(draws("resized-crop", CROP_DRAWS) if "resized-crop" in kinds else None)
         pixels = self.images.read(indices, framing, self.seed, epoch)
         if "colour" in kinds:
             pixels = jitter_colour(pixels, draws("colour", 3), settings.colour_strength, self.images.white)

@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
@@ -46,6 +47,19 @@ class BadImageError(Exception):
 
 def is_image_name(name: str) -> bool:
     return name.lower().endswith(_READABLE_SUFFIXES + _UNREADABLE_SUFFIXES)
+
+
+def holds_image(path: Path) -> bool:
+    """Whether a file starts as an image does, whatever its name."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            Image.open(path, formats=_FORMATS).close()
+    except UnidentifiedImageError:
+        return False
+    except Exception:  # a damaged one, of which `decode` will say more
+        pass
+    return True
 
 
 def decode(content: bytes, scale: float = 1.0) -> Image.Image:

@@ -21,6 +21,7 @@ class Framing:
 
     shape: tuple[int, ...]
     draws: np.ndarray | None = None
+    short_side: int | None = None  # what an image is scaled to before its centre is cut out; None: to fill the frame
 
     def box(self, row: int, height: int, width: int) -> Box:
         """The (left, top, right, bottom) of an image of this size that fills the frame."""
@@ -30,6 +31,9 @@ class Framing:
             area, stretch, across, down = self.draws[row].tolist()
             side = math.sqrt(_SMALLEST_AREA + (1 - _SMALLEST_AREA) * area)
             aspect *= _WIDEST_STRETCH ** (2 * stretch - 1)
+        elif self.short_side:
+            scale = self.short_side / min(height, width)
+            side = max(self.shape[1] / height, self.shape[2] / width) / scale
         box_width, box_height = side * min(width, height * aspect), side * min(height, width / aspect)
         left, top = (width - box_width) * across, (height - box_height) * down
         return left, top, min(left + box_width, width), min(top + box_height, height)
@@ -41,7 +45,7 @@ class Framing:
         """A batch of equally shaped samples, in the shape wanted."""
         if pixels.ndim == 2 or len(self.shape) == 1:
             return self._reshape(pixels)
-        if self.draws is not None or pixels.shape[2:] != self.shape[1:]:
+        if self.draws is not None or self.short_side or pixels.shape[2:] != self.shape[1:]:
             pixels = np.stack([self._resize_planes(planes, row) for row, planes in enumerate(pixels, first_row)])
         return with_channels(pixels, self.shape[0])
 

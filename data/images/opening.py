@@ -14,15 +14,13 @@ from data.images.discovery import discover, read_split
 from data.images.formats.base import Labelled, NoLabelsError, Readers
 from data.images.formats.user import UserDatasets, user_readers
 from data.images.named import NAMED_DATASETS, named_readers
-from data.images.sets import ImageData, ImageSet
+from data.images.sets import MAX_SCALE_RATIO, ImageData, ImageSet
 from data.labels import abridged, classes_of, numbers_are_positions
 from data.splits import SPLITS, stratified_cut
 from trainer.base.errors import InputError
 from trainer.base.seeding import generator
 
 log = logging.getLogger(__name__)
-
-_MAX_SCALE_RATIO = 100
 
 
 def open_images(
@@ -130,7 +128,7 @@ def _require_comparable(found: dict[str, Labelled]) -> None:
         if store.prepared != train.prepared:
             log.warning("Only one of the train and %s splits is preprocessed floats. Check that they match.", split)
         low, high = sorted((store.peak, train.peak))
-        if store.white != train.white and 0 < low < high / _MAX_SCALE_RATIO:
+        if store.white != train.white and 0 < low < high / MAX_SCALE_RATIO:
             raise InputError(
                 f"Scaled pixels reach {train.peak:g} in {found['train'].description} but {store.peak:g} in "
                 f"{each.description}. Store both as uint8, or both as floats on one scale."

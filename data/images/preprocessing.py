@@ -1,6 +1,7 @@
 """The shape and normalisation that a network's inputs have."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,7 @@ class Preprocessing:
     shape: tuple[int, ...]
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    resize: int | None = None
 
     def __post_init__(self) -> None:
         if len(self.shape) not in (1, 3) or min(self.shape) < 1:
@@ -35,14 +37,44 @@ class Preprocessing:
                 )
         if min(self.std) <= 0:
             raise InputError(f"--std is {list(self.std)}. Give numbers above 0.")
+        if self.resize and len(self.shape) == 1:
+            raise InputError("--resize needs images, and the samples are flat vectors. Leave it out.")
+        if self.resize and self.resize < (side := max(self.shape[1:])):
+            raise InputError(
+                f"--resize {self.resize} leaves too little to crop {side} pixels from. Give {side} or more."
+            )
+
+    def framing(self, draws: np.ndarray | None = None) -> Framing:
+        return Framing(tuple(self.shape), draws, self.resize)
+
+    def describe(self) -> dict[str, Any]:
+        """For a program that must prepare inputs as we do."""
+        steps: dict[str, Any] = {"shape": list(self.shape), "mean": list(self.mean), "std": list(self.std)}
+        if len(self.shape) == 1:
+            return steps
+        return steps | {
+            "layout": "NCHW",
+            "colour": {1: "grey", 3: "RGB"}.get(self.shape[0]),
+            "resize_short_side": self.resize or (self.shape[1] if self.shape[1] == self.shape[2] else None),
+            "interpolation": "bilinear, antialiased",
+            "centre_crop": list(self.shape[1:]),
+        }
 
     def normalise(self, pixels: np.ndarray, white: float) -> np.ndarray:
         """(pixels / white - mean) / std as contiguous float32, in place if `pixels` is that already."""
-        mean, std = (np.reshape(values, (-1,) + (1,) * (len(self.shape) - 1)) for values in (self.mean, self.std))
+        mean, std = self._by_channel()
         inputs = np.ascontiguousarray(pixels, np.float32)
         inputs -= (mean * white).astype(np.float32)
         inputs *= (1 / (std * white)).astype(np.float32)
         return inputs
+
+    def restore(self, inputs: np.ndarray) -> np.ndarray:
+        """Normalised inputs back on the 0-1 scale."""
+        mean, std = self._by_channel()
+        return inputs * std.astype(np.float32) + mean.astype(np.float32)
+
+    def _by_channel(self) -> list[np.ndarray]:
+        return [np.reshape(values, (-1,) + (1,) * (len(self.shape) - 1)) for values in (self.mean, self.std)]
 
 
 def measure_normalisation(images: ImageSet, shape: tuple[int, ...]) -> tuple[tuple[float, ...], tuple[float, ...]]:

@@ -8,6 +8,9 @@ import numpy as np
 from data.images.framing import Framing
 from data.images.stores.base import ImageStore
 
+MAX_SCALE_RATIO = 100
+"""Images whose `peak` differs by more are taken to be on different scales."""
+
 
 class ImageSet:
     """One split: the images at `rows` of a store, and their places in the class list."""
@@ -19,6 +22,7 @@ class ImageSet:
         self.shape = store.shape  # (C, H, W), (features,), or None when sizes vary
         self.channels = store.channels
         self.white = store.white  # the value from `read` that stands for 1
+        self.peak = store.peak  # the largest value, divided by `white`
         self.prepared = store.prepared  # the user's own floats, to be passed on as they are
         self.decodes = store.decodes  # a batch is costly enough to be worth a worker process
 

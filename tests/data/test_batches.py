@@ -46,6 +46,7 @@ def test_batch_is_the_same_for_any_workers_and_ranks(images):
     assert {key: array.dtype.name for key, array in whole[0].items()} == {
         "inputs": "float32",
         "labels": "int64",
+        "indices": "int64",
         "mixed_labels": "int64",
         "mix": "float32",
     }

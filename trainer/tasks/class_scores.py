@@ -1,14 +1,17 @@
 """Accuracy, top-5, precision, recall and the confusion matrix, for any task that tells classes apart."""
 
+import heapq
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from trainer.metrics import Sums
 
 _LARGEST_MATRIX = 1000
+_MISTAKES_KEPT = 16
 
 
 def predicted_classes(logits: np.ndarray) -> np.ndarray:
@@ -57,13 +60,40 @@ def class_details(sums: Sums, classes: Sequence[str]) -> dict[str, Any]:
 
 def class_prediction(logits: np.ndarray, classes: Sequence[str], top_k: int) -> dict[str, Any]:
     """The columns `label` and `probability` for one sample, then `label_2`, `probability_2` and so on."""
-    probabilities = np.exp(logits.astype(np.float64) - logits.max())
-    probabilities /= probabilities.sum()
+    probabilities = _softmax(logits)
     columns: dict[str, Any] = {}
     for place, label in enumerate(np.argsort(-probabilities, kind="stable")[:top_k], 1):
         suffix = f"_{place}" if place > 1 else ""
         columns |= {f"label{suffix}": classes[label], f"probability{suffix}": float(probabilities[label])}
     return columns
+
+
+class Mistake(NamedTuple):
+    probability: float
+    sample: int
+    predicted: int
+
+
+@dataclass(frozen=True)
+class Mistakes:
+    """The most confident wrong answers. They add up as sums do, and stay few."""
+
+    worst: tuple[Mistake, ...] = ()
+
+    @classmethod
+    def among(cls, logits: np.ndarray, labels: np.ndarray, samples: np.ndarray) -> "Mistakes":
+        predicted = predicted_classes(logits)
+        rows = np.flatnonzero((predicted != labels) & np.isfinite(logits).all(axis=1))
+        confidence = _softmax(logits[rows]).max(axis=1)
+        return cls() + cls(tuple(map(Mistake, confidence.tolist(), samples[rows].tolist(), predicted[rows].tolist())))
+
+    def __add__(self, other: "Mistakes") -> "Mistakes":
+        return Mistakes(tuple(heapq.nlargest(_MISTAKES_KEPT, self.worst + other.worst)))
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    powers = np.exp(logits.astype(np.float64) - logits.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)
 
 
 def _totals(pairs: Counter[tuple[int, int]]) -> tuple[Counter[int], Counter[int]]:

@@ -36,7 +36,7 @@ def pick_preprocessing(config: Config, images: ImageSet) -> dict[str, Any]:
 def input_shape(config: Config, images: ImageSet) -> tuple[int, ...]:
     """(channels, height, width), or (features,), once the recipe is complete."""
     if images.shape and len(images.shape) == 1:
-        if config.data.image_size or config.data.augment:
+        if config.data.image_size or set(config.data.augment) - {"mixup"}:
             raise InputError(
                 f"The data holds vectors of {images.shape[0]} values: --image-size and --augment need images."
             )

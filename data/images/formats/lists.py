@@ -3,13 +3,15 @@
 import csv
 import itertools
 import os
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from data.archives import gunzipped
 from data.cache import shown
 from data.files import list_folder
 from data.images.decoding import is_image_name
@@ -17,13 +19,15 @@ from data.images.formats.base import Labelled, NoLabelsError, Readers
 from data.images.stores.files import ImageFiles
 from data.label_cells import labels_from_cells
 from data.splits import split_called, split_mentioned, words_of
-from data.text import read_lines
+from data.text import decode_text, read_lines
 from trainer.base.errors import InputError
 
 _SUFFIXES = (".lst", ".csv", ".tsv", ".txt")
 _DELIMITERS = ("\t", ",", ";", "|", " ")
 _OMITTED_EXTENSIONS = ("", ".jpg", ".png", ".jpeg")
 _PROBED_ROWS = 40
+_PROBED_LINES = 1000
+_BLOCK_BYTES = 1 << 16
 _LABEL_HEADINGS = ("label", "labels", "class", "class name", "category", "target", "class id", "y")
 _SPLIT_HEADINGS = ("split", "set", "subset", "data set", "dataset", "partition")
 Row = tuple[int, list[str]]  # the line number and the cells
@@ -108,6 +112,36 @@ def list_readers(path: Path) -> Readers:
     return {split: partial(_read_entries, path, split, layout.folder, entries) for split, entries in splits.items()}
 
 
+def listed_files(path: Path) -> Iterator[tuple[str, Path]]:
+    """Each file that a list names, as written and as found. Labels are not needed, and the list is not held."""
+    lines = itertools.chain.from_iterable(_blocks_of_lines(path))
+    head = list(itertools.islice(lines, _PROBED_LINES))
+    try:
+        layout = _find_layout(path, head)
+    except InputError:  # its first files are missing, and each is to be reported
+        layout = _Layout("\t", 0, Path(), "")
+    rows = (cells for _, cells in _rows(path, itertools.chain(head, lines), layout.delimiter))
+    header = None
+    for cells in rows:
+        if layout.is_entry(cells):
+            break
+        header = cells
+    else:
+        return
+    for row in itertools.chain([cells], rows):
+        if row != header:
+            yield (name := layout.path_in(row)), layout.folder / name
+
+
+def _blocks_of_lines(path: Path) -> Iterator[list[str]]:
+    with gunzipped(path).open("rb") as file:
+        if b"\0" in file.peek():  # in UTF-16, a line does not end at the newline's byte
+            yield read_lines(path)
+            return
+        while block := file.readlines(_BLOCK_BYTES):
+            yield re.split(r"\r\n?|\n", decode_text(b"".join(block), shown(path)).removesuffix("\n").removesuffix("\r"))
+
+
 def _read_entries(path: Path, split: str, folder: Path, entries: _Entries) -> Labelled:
     if not any(entries.labels):
         raise NoLabelsError(f"{shown(path)} gives its {split} images no labels. Write each line as path,label.")
@@ -144,7 +178,7 @@ def _likely_folders(path: Path) -> list[Path]:
     return [path.parent, *(path.parent / name for name in named + (neutral if len(neutral) <= 3 else [])), Path.cwd()]
 
 
-def _rows(path: Path, lines: list[str], delimiter: str) -> Iterator[Row]:
+def _rows(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     """The rows that hold something, without padding or empty last cells."""
     for number, line in enumerate(lines, 1):
         if delimiter == " ":

@@ -26,8 +26,7 @@ _LOCAL_HEADER = struct.Struct("<26xHH")
 
 
 def npz_readers(path: Path) -> Readers:
-    with reporting_damage(path), zipfile.ZipFile(path) as bundle:
-        members = bundle.infolist()
+    members = _members(path)
     found: dict[tuple[str, str], zipfile.ZipInfo] = {}
     for member in members:
         if (meaning := _meaning(_key(member))) and found.setdefault(meaning, member) is not member:
@@ -43,6 +42,27 @@ def npz_readers(path: Path) -> Readers:
             "Save it with x_train and y_train, and x_test and y_test if there is a test split."
         )
     return readers
+
+
+def unlabelled_array(path: Path) -> tuple[np.ndarray, str]:
+    """The images of an .npy file, or an .npz file's only or test images; and their name."""
+    if path.suffix.lower() == ".npy":
+        return _map_npy(path, 0, path.stat().st_size, shown(path)), shown(path)
+    members = _members(path)
+    meanings = {member: _meaning(_key(member)) or ("", "") for member in members}
+    images = [member for member in members if meanings[member][1] == "images"]
+    for chosen in members, images, [member for member in images if meanings[member][0] == "test"]:
+        if len(chosen) == 1:
+            return _map_member(path, chosen[0]), f"{shown(path)}:{_key(chosen[0])}"
+    raise InputError(
+        f"{shown(path)} has the keys {abridged([_key(member) for member in members]) or '(none)'}. "
+        "Save the images to predict alone, or as x or x_test."
+    )
+
+
+def _members(path: Path) -> list[zipfile.ZipInfo]:
+    with reporting_damage(path), zipfile.ZipFile(path) as bundle:
+        return bundle.infolist()
 
 
 def _key(member: zipfile.ZipInfo) -> str:

@@ -49,7 +49,7 @@ class DatasetStore(ImageStore):
     def _survey(self) -> None:
         count = len(self._dataset)
         self.digests = np.empty(count, np.uint64)
-        shapes, labels, first = np.zeros((count, 3), np.int32), [], None
+        shapes, labels, first, peak = np.zeros((count, 3), np.int32), [], None, 0.0
         _seed_mxnet(0)
         with _generators_restored():
             for index, (image, label) in enumerate(self._samples(np.arange(count), 0, 0)):
@@ -64,11 +64,13 @@ class DatasetStore(ImageStore):
                         f"{self.name(index)} ({image.dtype} {image.shape[1:]}, label {label.tolist()!r}) is unlike "
                         "the first sample. Give all samples one type of pixel and of label."
                     )
+                peak = max(peak, float(image.max()))
                 self.digests[index] = digest_of(as_pixels(image).tobytes())
                 shapes[index] = image.shape[1:]
                 labels.append(label.tolist())
         self.labels = np.array(labels)
         self.white = white_of(image.dtype)
+        self.peak = peak / self.white
         self.prepared = image.dtype.kind == "f"
         self.shape = common_shape(shapes) if image.ndim == 4 else image.shape[1:]
         self.channels = int(shapes[:, 0].max()) if image.ndim == 4 else 1

@@ -76,15 +76,20 @@ class EncodedStore(ImageStore):
 
     def _decode(self, index: int, framing: Framing, row: int) -> np.ndarray:
         content = _unchanged(self._images, int(self.kept[index]), self.digests[index])
-        if len(framing.shape) == 1:
-            return framing.fit(with_channels(planes_of(decode(content))[None], self.channels))
-        _, height, width = self._shapes[index].tolist()
-        left, top, right, bottom = framing.box(row, height, width)
-        scale = max(framing.shape[1] / (bottom - top), framing.shape[2] / (right - left))
-        image = decode(content, 1 if height * width <= MAX_CACHED_IMAGE_PIXELS else scale)
-        across, down = image.width / width, image.height / height
-        box = left * across, top * down, min(right * across, image.width), min(bottom * down, image.height)
-        return with_channels(planes_of(framing.resize(image, box))[None], framing.shape[0])
+        return decode_framed(content, (self.channels, *self._shapes[index, 1:].tolist()), framing, row)
+
+
+def decode_framed(content: bytes, shape: tuple[int, ...], framing: Framing, row: int = 0) -> np.ndarray:
+    """An image of `shape` as a batch of one in the frame's shape, decoded no larger than that needs."""
+    channels, height, width = shape
+    if len(framing.shape) == 1:
+        return framing.fit(with_channels(planes_of(decode(content))[None], channels))
+    left, top, right, bottom = framing.box(row, height, width)
+    scale = max(framing.shape[1] / (bottom - top), framing.shape[2] / (right - left))
+    image = decode(content, 1 if height * width <= MAX_CACHED_IMAGE_PIXELS else scale)
+    across, down = image.width / width, image.height / height
+    box = left * across, top * down, min(right * across, image.width), min(bottom * down, image.height)
+    return with_channels(planes_of(framing.resize(image, box))[None], framing.shape[0])
 
 
 def _unchanged(images: EncodedImages, index: int, digest: np.uint64) -> bytes:

@@ -26,17 +26,20 @@ class ImageFiles:
         return shown(self.folder / self.paths[index])
 
     def read(self, index: int) -> bytes:
-        file = self.folder / self.paths[index]
-        try:
-            status = file.stat()
-            if not stat.S_ISREG(status.st_mode):
-                raise BadImageError("not a regular file")
-            if status.st_size > MAX_FILE_BYTES:
-                raise BadImageError(f"over the limit of {MAX_FILE_BYTES:,} bytes")
-            return file.read_bytes()
-        except OSError as error:
-            raise BadImageError(error.strerror or str(error)) from error
+        return read_image_file(self.folder / self.paths[index])
 
     def stamp(self) -> str:
         folder = self.folder.resolve()
         return stamp(path if path.startswith("/") else f"{folder}/{path}" for path in self.paths)
+
+
+def read_image_file(file: Path) -> bytes:
+    try:
+        status = file.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise BadImageError("not a regular file")
+        if status.st_size > MAX_FILE_BYTES:
+            raise BadImageError(f"over the limit of {MAX_FILE_BYTES:,} bytes")
+        return file.read_bytes()
+    except (OSError, ValueError) as error:
+        raise BadImageError(getattr(error, "strerror", None) or str(error)) from error
