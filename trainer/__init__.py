@@ -6,44 +6,59 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from data.loader import Loader
+    from data.loader import Batch, BatchRequest, Loader
     from networks.builder import build_network
-    from trainer.base.errors import InputError, TrainerError
+    from trainer.base.errors import InputError, Interrupted, TrainerError
     from trainer.base.mx import mx
+    from trainer.callbacks import Callback
     from trainer.config import Config, load_config
+    from trainer.deploy.loading import TrainedRun, load_run
+    from trainer.report.samples import Picture, Samples
     from trainer.report.summary import Summary
-    from trainer.signals import Interrupted
-    from trainer.tasks.task import Loss, Output, Task
+    from trainer.tasks.task import BadInput, DataFacts, Exportable, Loss, Output, Prediction, Task
     from trainer.trainer import Trainer
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "BadInput",
+    "Batch",
+    "BatchRequest",
+    "Callback",
     "Config",
+    "DataFacts",
+    "Exportable",
     "InputError",
     "Interrupted",
     "Loader",
     "Loss",
     "Output",
+    "Picture",
+    "Prediction",
+    "Samples",
     "Summary",
     "Task",
+    "TrainedRun",
     "Trainer",
     "TrainerError",
     "build_network",
     "load_config",
+    "load_run",
     "mx",
 ]
 
 # Imported on first use, so that --help need not wait for MXNet.
 _MODULES = {
-    "data.loader": ["Loader"],
+    "data.loader": ["Batch", "BatchRequest", "Loader"],
     "networks.builder": ["build_network"],
-    "trainer.base.errors": ["InputError", "TrainerError"],
+    "trainer.base.errors": ["InputError", "Interrupted", "TrainerError"],
     "trainer.base.mx": ["mx"],
+    "trainer.callbacks": ["Callback"],
     "trainer.config": ["Config", "load_config"],
+    "trainer.deploy.loading": ["TrainedRun", "load_run"],
+    "trainer.report.samples": ["Picture", "Samples"],
     "trainer.report.summary": ["Summary"],
-    "trainer.signals": ["Interrupted"],
-    "trainer.tasks.task": ["Loss", "Output", "Task"],
+    "trainer.tasks.task": ["BadInput", "DataFacts", "Exportable", "Loss", "Output", "Prediction", "Task"],
     "trainer.trainer": ["Trainer"],
 }
 

@@ -1,25 +1,15 @@
-"""Each mode, as the text that it leaves on standard output."""
+"""Each mode is a module here, whose `run(config)` returns the text that it leaves on standard output."""
 
-import sys
+import importlib
 
 from trainer.config import Config
-from trainer.report.tables import test_report
-from trainer.trainer import Trainer
+from trainer.report.console import Console
+
+_MODULES = {"--predict": "predict", "--export": "export"}
 
 
 def run_mode(config: Config) -> str:
-    mode, trainer = config.mode, Trainer(config)
-    if mode.summary:
-        return trainer.describe()
-    if mode.write_solver:
-        trainer.write_solver(mode.write_solver)
-        return ""
-    if not mode.tests:
-        summary = trainer.train()
-        return summary.to_json() if mode.json else ""
-    summary = trainer.test()
-    if not mode.json:
-        return test_report(summary)
-    if not mode.quiet:
-        print(test_report(summary), file=sys.stderr)
-    return summary.to_json()
+    """Only the chosen mode is imported, as not all of them need MXNet."""
+    name = _MODULES.get(next(iter(config.mode.chosen), ""), "train")
+    with Console(config.mode.quiet).listening():
+        return importlib.import_module(f"trainer.commands.{name}").run(config)

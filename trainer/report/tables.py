@@ -8,28 +8,32 @@ from typing import Any
 from networks.inspection import Call
 from networks.structure import own_names
 from trainer.optim.assembly import Variable
-from trainer.report.console import printable
 from trainer.report.summary import Summary
+from trainer.report.text import cell, label, number, sort_details, table
 
 _WIDEST_MATRIX = 30
 _MISTAKES_SHOWN = 20
 
 
 def metrics_line(metrics: Mapping[str, float]) -> str:
-    return "  ".join(f"{name} {_number(name, value)}" for name, value in metrics.items())
+    return "  ".join(f"{name} {number(name, value)}" for name, value in metrics.items())
 
 
 def test_report(summary: Summary) -> str:
     split = summary.details["split"]
-    labels = {"top5_accuracy": "top-5 accuracy"}
+    weights = f" with {summary.best['checkpoint']}" if summary.best else ""
     parts = [
-        f"Scored {summary.samples[split]} {split} samples with {summary.best and summary.best['checkpoint']}",
-        table([[labels.get(name, name), _number(name, value)] for name, value in summary.metrics[split].items()]),
+        f"Scored {summary.samples[split]} {split} samples{weights}",
+        table([[label(name), number(name, value)] for name, value in summary.metrics[split].items()]),
     ]
-    if per_class := summary.details.get("per_class"):
-        parts.append(table([list(per_class[0]), *([_cell(value) for value in row.values()] for row in per_class)]))
+    values, tables = sort_details(summary.details)
+    if values:
+        parts.append(table([[label(name), cell(value)] for name, value in values.items()], text_columns=2))
+    for name, rows in tables.items():
+        title = "" if name == "per_class" else f"{label(name)}\n"
+        parts.append(title + table([list(rows[0]), *([cell(value) for value in row.values()] for row in rows)]))
     if matrix := summary.details.get("confusion_matrix"):
-        parts.append(_confusion(summary.classes, matrix))
+        parts.append(_confusion(summary.classes or [str(row) for row in range(len(matrix))], matrix))
     return "\n\n".join(parts)
 
 
@@ -68,18 +72,6 @@ def network_report(calls: Sequence[Call], variables: Mapping[str, Variable]) -> 
     return "\n\n".join(parts)
 
 
-def table(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
-    cells = [[printable(str(cell)).replace("\n", "\\n") for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if column < text_columns else cell.rjust(width)
-            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in cells
-    )
-
-
 def _confusion(classes: Sequence[str], matrix: list[list[int]]) -> str:
     rows: list[list[Any]]
     if len(classes) <= _WIDEST_MATRIX:
@@ -97,13 +89,3 @@ def _size(variables: Mapping[str, Variable], names: Sequence[str]) -> int:
 
 def _is_statistic(name: str) -> bool:
     return name.endswith(("running_mean", "running_var", "moving_mean", "moving_var"))
-
-
-def _number(name: str, value: float) -> str:
-    if name == "examples_per_second":
-        return f"{value:,.0f}"
-    return f"{value:.4f}" if 0.01 <= abs(value) < 1e4 and not name.startswith("lr") else f"{value:.4g}"
-
-
-def _cell(value: Any) -> Any:
-    return "-" if value is None else f"{value:.4f}" if isinstance(value, float) else value

@@ -1,0 +1,121 @@
+"""--predict: a run's answers for a file, a folder or standard input."""
+
+import logging
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from data.files import unreadable
+from trainer.base.errors import InputError
+from trainer.base.files import strict_json
+from trainer.config import Config
+from trainer.deploy.loading import TrainedRun
+from trainer.deploy.records import WRITERS, csv_lines
+from trainer.deploy.submission import Submission
+from trainer.report.console import printable
+from trainer.storage.outputs import check_output, write_output
+from trainer.tasks.task import BadInput, Prediction
+
+log = logging.getLogger(__name__)
+
+_LISTED_BAD_INPUTS = 100
+
+
+def run(config: Config) -> str:
+    mode, data, stdout = config.mode, config.data, sys.stdout
+    name = mode.predict or ""
+    output = Path(mode.output).expanduser() if mode.output not in (None, "-") and mode.output else None
+    if output:
+        datasets = [path for path in (data.source, data.train_dir, data.test_dir) if path and Path(path).is_file()]
+        check_output(output, list(WRITERS), ["/dev/stdin" if name == "-" else name, mode.submission, *datasets])
+
+    with redirect_stdout(sys.stderr):  # what a user's network prints is no prediction
+        trained = TrainedRun.chosen_by(config)
+        if mode.top_k > 1 and (mode.submission or not trained.classes):
+            reason = "the sample decides the columns" if mode.submission else f"a {config.task} run has no classes"
+            raise InputError(f"Leave out --top-k: {reason}.")
+        sample = Submission(Path(mode.submission).expanduser(), trained.classes) if mode.submission else None
+        with _as_path(name) as (source, shown):
+            tally = _Tally()
+            results = tally.counted(trained.stream(source, sample.top_k if sample else None), source, shown)
+            if sample:
+                records = sample.filled(results, may_go_by_order=source.is_file())
+            else:
+                records = (result for result in results if not isinstance(result, BadInput))
+            inline = {}
+            if output:
+                write_output(output, WRITERS[output.suffix.lower()](records))
+            elif mode.json:
+                inline["predictions"] = list(records)
+            else:
+                lines = (
+                    line.encode(stdout.encoding, "backslashreplace").decode(stdout.encoding)
+                    for line in csv_lines(records)
+                )
+                stdout.writelines(map(printable, lines) if stdout.isatty() else lines)
+
+    skipped = f", and skipped {tally.skipped_samples:,}" if tally.skipped_samples else ""
+    place = f" into {output}" if output else ""
+    log.info("Predicted %s inputs with %s%s%s.", f"{tally.predicted:,}", trained.checkpoint.name, place, skipped)
+    facts = {"format": 1, "task": config.task, "global_step": trained.step, "output": output and str(output)}
+    return strict_json(facts | asdict(tally) | inline, indent=2) if mode.json else ""
+
+
+@dataclass
+class _Tally:
+    predicted: int = 0
+    skipped_samples: int = 0
+    bad_inputs: list[BadInput] = field(default_factory=list)
+
+    def counted(
+        self, results: Iterable[Prediction | BadInput], source: Path, shown: str
+    ) -> Iterator[Prediction | BadInput]:
+        """The same results, with `source` going by the name `shown`. That none is a prediction is an error."""
+
+        def renamed(text: str) -> str:
+            return text.replace(str(source), shown)
+
+        for result in results:
+            if isinstance(result, BadInput):
+                result = BadInput(renamed(str(result.input)), renamed(result.reason))
+                log.warning("Skipped %s: %s", result.input, result.reason)
+                self.skipped_samples += 1
+                if len(self.bad_inputs) < _LISTED_BAD_INPUTS:
+                    self.bad_inputs.append(result)
+            else:
+                self.predicted += 1
+                if isinstance(result.get("input"), str):
+                    result = result | {"input": renamed(result["input"])}
+            yield result
+        if not self.predicted:
+            found = (
+                f"none of its {self.skipped_samples} inputs could be read" if self.skipped_samples else "it is empty"
+            )
+            raise InputError(f"There is nothing to predict in {shown}: {found}.")
+
+
+@contextmanager
+def _as_path(name: str) -> Iterator[tuple[Path, str]]:
+    """A file or folder, and its name for people. A pipe is first copied to disk, as readers look at a file twice."""
+    path = Path(name).expanduser()
+    if name != "-" and not (path.is_fifo() or path.is_char_device()):
+        yield path, str(path)
+        return
+    if name == "-" and sys.stdin.isatty():
+        log.warning("Reading standard input: end it with Ctrl-D.")
+    with tempfile.TemporaryDirectory() as folder:
+        copy, shown = Path(folder, "stdin"), "stdin" if name == "-" else name
+        try:
+            with ExitStack() as stack:
+                pipe = sys.stdin.buffer if name == "-" else stack.enter_context(path.open("rb"))
+                shutil.copyfileobj(pipe, stack.enter_context(copy.open("wb")))
+        except OSError as error:
+            raise unreadable(shown, error) from error
+        try:
+            yield copy, shown
+        except InputError as error:
+            raise InputError(str(error).replace(str(copy), shown)) from error

@@ -1,0 +1,1 @@
+"""What a trained run is for: loading it without its data, predicting and exporting."""

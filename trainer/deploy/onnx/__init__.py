@@ -1,0 +1,1 @@
+"""From MXNet's operators to ONNX's. Needs the `onnx` extra."""

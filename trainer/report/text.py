@@ -1,0 +1,67 @@
+"""Numbers, tables and a task's details as text. Nothing here imports MXNet."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from trainer.report.console import printable
+
+_LONGEST_LIST = 20
+
+
+def number(name: str, value: float) -> str:
+    """The value of the metric `name`."""
+    if name == "examples_per_second":
+        return f"{value:,.0f}"
+    if name == "step_ms":
+        return f"{value:,.1f}"
+    return f"{value:.4f}" if 0.01 <= abs(value) < 1e4 and not name.startswith("lr") else f"{value:.4g}"
+
+
+def label(name: str) -> str:
+    return {"top5_accuracy": "top-5 accuracy", "step_ms": "ms per step"}.get(name, name.replace("_", " "))
+
+
+def cell(value: Any) -> str:
+    """Any JSON value, on one line."""
+    if isinstance(value, list | tuple):
+        more = [f"and {len(value) - _LONGEST_LIST:,} more"] if len(value) > _LONGEST_LIST else []
+        items = (f"[{cell(item)}]" if isinstance(item, list | tuple) else cell(item) for item in value[:_LONGEST_LIST])
+        return ", ".join([*items, *more])
+    if isinstance(value, float):
+        return number("", value) if value else "0.0000"
+    return "-" if value is None else str(value)
+
+
+def table(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
+    cells = [[printable(str(value)).replace("\n", "\\n") for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(
+            text.ljust(width) if column < text_columns else text.rjust(width)
+            for column, (text, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in cells
+    )
+
+
+def sort_details(details: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[dict[str, Any]]]]:
+    """A task's details by name, as single values and as tables whose rows have the same columns.
+
+    The confusion matrix is left out, as it needs the classes' names.
+    """
+    values, tables = {}, {}
+    for name, value in _flattened(details):
+        if value and isinstance(value, list) and all(isinstance(row, Mapping) for row in value):
+            columns = dict.fromkeys(column for row in value for column in row)
+            tables[name] = [{column: row.get(column) for column in columns} for row in value]
+        elif name != "split" and not name.endswith("confusion_matrix"):
+            values[name] = value
+    return values, tables
+
+
+def _flattened(details: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in details.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}/")
+        else:
+            yield f"{prefix}{name}", value
