@@ -99,7 +99,7 @@ class LSTM(mx.gluon.rnn.LSTM):
     zero. The forget bias is stored in the first. It is one layer because oneDNN ignores `dropout=`.
     """
 
-    def __init__(self, units: int, forget_bias: float = 1.0, **kwargs: Any) -> None:
-        super().__init__(units, layout="NTC", i2h_bias_initializer=mx.init.LSTMBias(forget_bias), **kwargs)
+    def __init__(self, units: int, forget_bias: float = 1.0, layout: str = "NTC", **kwargs: Any) -> None:
+        super().__init__(units, layout=layout, i2h_bias_initializer=mx.init.LSTMBias(forget_bias), **kwargs)
         self.forget_bias = forget_bias
         self.l0_h2h_bias.grad_req = "null"

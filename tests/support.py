@@ -29,13 +29,13 @@ class Result(NamedTuple):
         return json.loads(self.out)
 
 
-def make(folder="run", task=None, net=None, dataset=None, **settings):
+def make(folder="run", task=None, net=None, dataset=None, callbacks=(), **settings):
     """A quiet Trainer: by default a small MLP for two epochs of digits."""
     tiny = {} if task or net or "network" in settings else {"network": {"name": "mlp", "args": {"hidden": [16]}}}
     base = {"experiment_dir": str(folder), "quiet": True}
     if not (settings.get("resume") or settings.get("only_test")):
         base |= {"epochs": 2, "use_tensorboard": False, "lr_schedule": "constant", **tiny}
-    return Trainer(load_config(base, settings), task, network=net, data=dataset)
+    return Trainer(load_config(base, settings), task, network=net, data=dataset, callbacks=callbacks)
 
 
 def start(*arguments, **options):
@@ -124,6 +124,26 @@ def blobs(count=60, features=5, classes=3, seed=0):
     random = np.random.default_rng(seed)
     labels = np.arange(count) % classes
     return (random.normal(size=(count, features)) + 2 * np.eye(classes, features)[labels]).astype("float32"), labels
+
+
+def blobs_file(count=200):
+    """Data that a new process opens at once."""
+    (x, y), (x_test, y_test) = blobs(count), blobs(30, seed=1)
+    np.savez("blobs.npz", x_train=x, y_train=y, x_test=x_test, y_test=y_test)
+    return "blobs.npz"
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def children(pid):
+    return [
+        int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
+    ]
 
 
 def sequence(*layers):

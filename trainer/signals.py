@@ -8,10 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
 
-from trainer.base.errors import Interrupted
 from trainer.ranks import World
 
-__all__ = ["Interrupted"]
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 

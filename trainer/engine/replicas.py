@@ -20,7 +20,8 @@ class Replicas:
         self.parameters = parameters(network)
         first_names = {id(parameter): name for name, parameter in self.parameters.items()}
         self._aliases = {name: first_names[id(parameter)] for name, parameter in all_names(network).items()}
-        self._in_place = in_place and contexts[0].device_type == "cpu"
+        self._on_cpu = contexts[0].device_type == "cpu"
+        self._in_place = in_place and self._on_cpu
         self._sized_by_fitting = getattr(network, "sized_by_fitting", False)  # as a forest is
         for parameter in self.parameters.values():
             if parameter.list_ctx() != list(contexts):
@@ -36,7 +37,7 @@ class Replicas:
     def write(self, values: Mapping[str, np.ndarray], first_tower: int = 0) -> None:
         for name, value in values.items():
             for array in self.parameters[name].list_data()[first_tower:]:
-                if self._in_place:
+                if self._on_cpu:  # MXNet refuses to assign to a kernel that inference has permuted
                     host_view(array)[...] = value
                 else:
                     array[:] = value

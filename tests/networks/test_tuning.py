@@ -1,0 +1,61 @@
+import os
+
+import numpy as np
+
+from tests.support import assert_close, finish, make, photos, sequence, start, weights
+from trainer import build_network, mx
+
+nn = mx.gluon.nn
+PLAIN = {"optimizer": "momentum", "epochs": 1}
+
+
+def pooled():
+    return sequence(nn.Conv2D(8, 3), nn.BatchNorm(), nn.Activation("relu"), nn.GlobalAvgPool2D(), nn.Dense(10))
+
+
+def test_the_tuned_path_gives_the_plain_paths_weights():
+    make("tuned", net=pooled(), **PLAIN).train()
+    make("plain", net=pooled(), tuned=False, **PLAIN).train()
+    assert_close(weights("tuned"), weights("plain"))
+
+
+def test_a_checkpoint_loads_into_the_plain_network():
+    trainer = make(network={"name": "cnn", "args": {"batch_norm": True}}, epochs=1)
+    best = trainer.train().best["checkpoint"]
+    plain = build_network("cnn", 10, trainer.config.network.args)
+    plain.load_parameters(f"run/{best}/model.params")
+    images = mx.nd.random.normal(shape=(3, 1, 8, 8))
+    np.testing.assert_allclose(plain(images).asnumpy(), trainer.network(images).asnumpy(), atol=1e-5)
+
+
+def test_a_resnet_step_runs_no_reference_kernel():
+    arguments = ["--data", photos("photos", size=(32, 32)), "--network", "cifar_resnet20_v1", "--train-steps", 1]
+
+    def reference_kernels(*more):
+        out = finish(start(*arguments, *more, env=os.environ | {"MKLDNN_VERBOSE": "1"})).out
+        kernels = [line.split(",")[3:6] for line in out.splitlines() if ",exec," in line]
+        assert any(direction.startswith("backward") for _, _, direction in kernels)
+        return {name for name, how, direction in kernels if "ref" in how and direction.startswith("backward")}
+
+    assert reference_kernels("--no-tuned")
+    assert not reference_kernels()
+
+
+class Shaped(nn.HybridBlock):
+    def __init__(self):
+        super().__init__()
+        self.dense = nn.Dense(10)
+
+    def hybrid_forward(self, F, x):
+        return self.dense(x.reshape(x.shape[0], -1))
+
+
+class Moody(Shaped):
+    def hybrid_forward(self, F, x):
+        return self.dense(x) * (1 if mx.autograd.is_training() else 2)
+
+
+def test_a_block_that_cannot_be_traced_stays_eager_and_right():
+    for block in Shaped, Moody:
+        runs = [make(f"{block.__name__}{tuned}", net=block(), tuned=tuned, **PLAIN).train() for tuned in (True, False)]
+        assert runs[0].metrics["test"] == runs[1].metrics["test"]
