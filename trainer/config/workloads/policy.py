@@ -1,6 +1,20 @@
+"""The settings of a policy gradient."""
+
 from dataclasses import dataclass
+from typing import Any, Literal
+
+from trainer.base.settings import setting
 
 
 @dataclass(frozen=True)
 class PolicySettings:
     """Policy gradient"""
+
+    discount: float = setting(0.99, "of each later reward", flag="discount", least=0, most=1)
+    entropy_bonus: float = setting(0.0, "the reward for keeping actions varied", least=0)
+    episodes_per_epoch: int = setting(80, "played in batches of --batch-size", least=1)
+    val_episodes: int = setting(30, "0: no validation", least=0)
+    test_episodes: int = setting(100, "0: no test", least=0)
+    evaluation: Literal["greedy", "sampled"] = setting("greedy", "actions in validation and test")
+    max_steps: int | None = setting(None, "of an episode (default: the environment's limit, else 1000)", least=1)
+    args: dict[str, Any] = setting(dict, "keyword arguments of the environment")
