@@ -10,7 +10,6 @@ from types import FrameType
 
 from trainer.ranks import World
 
-
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 
 

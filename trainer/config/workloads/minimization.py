@@ -1,6 +1,21 @@
+"""The settings of a function's minimisation."""
+
 from dataclasses import dataclass
+from typing import Any
+
+from trainer.base.settings import setting
 
 
 @dataclass(frozen=True)
 class MinimizationSettings:
     """Minimisation"""
+
+    starts: int = setting(16, "points that descend side by side", flag="starts", least=1, most=10_000)
+    dimensions: int | None = setting(
+        None, "coordinates of a point (default: by the function, bounds or first start)", flag="dimensions", least=1
+    )
+    lower: tuple[float, ...] = setting((), "one bound, or one for each coordinate", flag="lower", metavar="X")
+    upper: tuple[float, ...] = setting((), "likewise", flag="upper", metavar="X")
+    first_start: tuple[float, ...] = setting((), "the first start's coordinates (default: drawn like the rest)")
+    spread: float = setting(1.0, "without bounds, how far starts lie from the first, or from 0", above=0)
+    args: dict[str, Any] = setting(dict, "keyword arguments of the function")
