@@ -64,7 +64,7 @@ def test_a_dead_loader_ends_the_run_with_its_work_saved(training):
     os.kill(children(training.pid)[0], signal.SIGKILL)
     result = finish(training)
     assert (result.status, result.json["status"]) == (1, "failed")
-    assert "loader" in result.err
+    assert "Loader process" in result.err
     assert result.json["global_step"] == last().manifest["step"]
 
 
