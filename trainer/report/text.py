@@ -1,11 +1,13 @@
 """Numbers, tables and a task's details as text. Nothing here imports MXNet."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from trainer.report.console import printable
 
 _LONGEST_LIST = 20
+_LABELS = {"top5_accuracy": "top-5 accuracy", "step_ms": "ms per step", "lr": "learning rate"}
 
 
 def number(name: str, value: float) -> str:
@@ -18,7 +20,7 @@ def number(name: str, value: float) -> str:
 
 
 def label(name: str) -> str:
-    return {"top5_accuracy": "top-5 accuracy", "step_ms": "ms per step"}.get(name, name.replace("_", " "))
+    return _LABELS.get(name, name.replace("_", " "))
 
 
 def cell(value: Any) -> str:
@@ -30,6 +32,18 @@ def cell(value: Any) -> str:
     if isinstance(value, float):
         return number("", value) if value else "0.0000"
     return "-" if value is None else str(value)
+
+
+def setting_text(value: Any) -> str:
+    """A setting's value, short enough to read, and without the name of the user's home folder."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key}: {setting_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{cell([setting_text(item) for item in value])}]"
+    if isinstance(value, bool | None):
+        return str(value).lower()
+    text, home = f"{value:.10g}" if isinstance(value, float) else str(value), os.path.expanduser("~/")  # noqa: PTH111
+    return f"~/{text.removeprefix(home)}" if len(home) > 1 and text.startswith(home) else text
 
 
 def table(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:

@@ -1,0 +1,91 @@
+"""What evaluations found beyond their metrics. It is kept in `findings.json`, so that it outlasts a pause."""
+
+import base64
+import io
+import json
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from trainer.base.files import replace_file, strict_json
+from trainer.report.samples import Samples
+from trainer.report.text import sort_details
+
+_PICTURE_SIDE = 192
+_MOST_PICTURES = 32
+_MOST_WAITING = 16
+
+
+@dataclass(frozen=True)
+class Finding:
+    split: str
+    step: int
+    values: dict[str, Any]
+    tables: dict[str, list[dict[str, Any]]]
+    confusion: list[list[int]]
+    """The true class, the predicted class and the count of each pair that occurred."""
+    pictures: dict[str, list[list[str]]]
+    """By title, each picture's data URL and caption."""
+    texts: dict[str, list[dict[str, str]]]
+
+    @classmethod
+    def of(cls, split: str, step: int, details: Mapping[str, Any], samples: Samples) -> "Finding":
+        matrix = np.array(details.get("confusion_matrix") or [[0]])
+        pictures = {
+            title: [[_picture_url(picture.pixels), picture.caption] for picture in pictures[:_MOST_PICTURES]]
+            for title, pictures in samples.pictures.items()
+        }
+        confusion = np.column_stack([*matrix.nonzero(), matrix[matrix != 0]]).tolist()
+        values, tables, texts = json.loads(strict_json([*sort_details(details), samples.texts]))
+        return cls(split, step, values, tables, confusion, pictures, texts)
+
+
+class Findings:
+    """`add` may be called from one thread while another calls `update`."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._waiting: deque[tuple[str, int, Mapping[str, Any], Samples]] = deque(maxlen=_MOST_WAITING)
+        self._kept: list[Finding] | None = None
+
+    def add(self, split: str, step: int, details: Mapping[str, Any], samples: Samples) -> None:
+        self._waiting.append((split, step, details, samples))
+
+    def update(self, step: int, best_step: int | None) -> list[Finding]:
+        """Oldest first: those of the best checkpoint, and the latest. `step` is where the run stands."""
+        if self._kept is None:  # a run that went back has left the later ones behind
+            self._kept = [finding for finding in self._saved() if finding.step <= step]
+        if new := [self._waiting.popleft() for _ in range(len(self._waiting))]:
+            # The last but one may prove the best, once its checkpoint is written.
+            places = list(dict.fromkeys([*((old.split, old.step) for old in self._kept), *(item[:2] for item in new)]))
+            wanted = [place for place in places if place[1] == best_step or place in places[-2:]]
+            known = {(old.split, old.step): old for old in self._kept}
+            known |= {item[:2]: Finding.of(*item) for item in new if item[:2] in wanted}
+            self._kept = [known[place] for place in wanted]
+            replace_file(self._file, json.dumps([vars(finding) for finding in self._kept]).encode())
+        return self._kept
+
+    def _saved(self) -> list[Finding]:
+        try:
+            return [Finding(**values) for values in json.loads(self._file.read_bytes())]
+        except (OSError, ValueError, TypeError):
+            return []  # the next evaluation makes new ones
+
+
+def image_url(image: Image.Image, format: str = "png", **options: Any) -> str:
+    image.save(content := io.BytesIO(), format, **options)
+    return f"data:image/{format};base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+def _picture_url(pixels: np.ndarray) -> str:
+    values = (np.nan_to_num(pixels).clip(0, 1) * 255).round().astype(np.uint8)
+    image = Image.fromarray(values.transpose(1, 2, 0) if len(values) == 3 else values[0])
+    if min(image.size) <= 64:  # enlarged on the page, where JPEG's faults would show
+        return image_url(image)
+    image.thumbnail((_PICTURE_SIDE * 2, _PICTURE_SIDE))
+    return image_url(image, "jpeg", quality=85)

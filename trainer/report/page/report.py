@@ -1,0 +1,174 @@
+"""A run's `report.html`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from trainer.base.files import replace_file
+from trainer.base.settings import plain
+from trainer.config import Config
+from trainer.config.keys import flatten
+from trainer.metrics import LOWER_IS_BETTER
+from trainer.report.page.charts import Series, chart
+from trainer.report.page.exhibits import exhibits
+from trainer.report.page.findings import Finding, Findings
+from trainer.report.page.history import History, Point
+from trainer.report.page.markup import Markup, card, document, folded, grid, section, table, tag
+from trainer.report.samples import Samples
+from trainer.report.text import label, number, setting_text
+
+if TYPE_CHECKING:
+    from trainer.report.summary import Summary
+
+SPLITS = {"train": "training", "val": "validation", "test": "test"}
+
+_ALWAYS_SHOWN = ("seed", "data.batch_size", "optimizer.name", "schedule.name")
+_OF_THE_UPDATE = ("lr", "gradient_norm", "examples_per_second")
+_MOST_CHARTS = 24
+
+
+class Report:
+    """`show` may be called from one thread while another calls `write`."""
+
+    def __init__(self, folder: Path, config: Config, environment: Mapping[str, Any]) -> None:
+        self._folder, self._config = folder, config
+        self._history, self._findings = History(folder / "metrics.jsonl"), Findings(folder / "findings.json")
+        self._setup = section("Setup", grid(_settings(config), _environment(environment), kind="halves ragged"))
+
+    def show(self, split: str, step: int, details: Mapping[str, Any], samples: Samples) -> None:
+        """Remember what an evaluation found. The work of showing it is left to `write`."""
+        self._findings.add(split, step, details, samples)
+
+    def write(self, summary: "Summary") -> None:
+        history, best = self._history.update(), best_step(summary.best)
+        finding = _most_telling(self._findings.update(summary.global_step, best), summary, best)
+        charts = _charts(summary, history, best)
+        main = [charts.pop(name, None) for name in (self._config.run.best_metric or "loss", "loss", "lr")]
+        page = document(
+            self._folder.resolve().name,
+            self._subtitle(summary),
+            _headline(summary, history, best),
+            _results(summary),
+            section("Training", grid(main)),
+            finding and _evaluation(finding, summary, best),
+            section("More curves", grid(*charts.values(), kind="small")),
+            self._setup,
+            status=summary.status,
+        )
+        replace_file(self._folder / "report.html", page.encode(errors="backslashreplace"))
+
+    def _subtitle(self, summary: "Summary") -> str:
+        network, data = self._config.network.name, self._config.data.source or self._config.data.train_dir
+        words = [
+            summary.task.replace("-", " ").capitalize(),
+            network and f"with {Path(network).name}",
+            data and f"on {Path(data).name}",
+        ]
+        counts = [f"{count:,} {SPLITS[split]}" for split, count in summary.samples.items() if count]
+        facts = [
+            " ".join(filter(None, words)),
+            summary.classes and f"{len(summary.classes):,} classes",
+            f"{', '.join(counts)} samples",
+            summary.skipped_samples and f"{summary.skipped_samples:,} samples skipped",
+            summary.skipped_steps and f"{summary.skipped_steps:,} updates skipped as not finite",
+        ]
+        return " · ".join(map(str, filter(None, facts)))
+
+
+def best_step(best: Mapping[str, Any] | None) -> int | None:
+    match = re.search(r"step-(\d+)", best["checkpoint"]) if best else None
+    return int(match[1]) if match else None
+
+
+def _most_telling(findings: list[Finding], summary: "Summary", best: int | None) -> Finding | None:
+    """At the end, what belongs to the headline's figures; until then, the latest."""
+    split = "test" if "test" in summary.metrics else "val"
+    own = [finding for finding in findings if finding.split == split]
+    of_best = [finding for finding in own if split == "val" and summary.status == "finished" and finding.step == best]
+    return next(reversed(of_best or own), None)
+
+
+def _headline(summary: "Summary", history: History, best: int | None) -> Markup:
+    def tile(name: str, value: str, remark: str) -> Markup:
+        return tag("div", tag("span", name), tag("strong", value), tag("small", remark), class_="card tile")
+
+    def figure(name: str, value: float | None) -> str:
+        return "-" if value is None else f"{value:.2%}" if "accuracy" in name else number(name, value)
+
+    metric, tiles = summary.best["metric"] if summary.best else "loss", []
+    for split in "test", "val":
+        if metric in (values := summary.metrics.get(split, {})):
+            remark = f"on {summary.samples[split]:,} samples"
+            tiles.append(tile(f"{SPLITS[split]} {label(metric)}", figure(metric, values[metric]), remark))
+    if summary.best and best is not None:
+        how = "chosen on validation data" if summary.best["selected_on"] == "val" else "the last: none was validated"
+        tiles.append(tile("best checkpoint", f"step {best:,}", how))
+    steps = max(summary.global_step, history.step)
+    tiles.append(tile("steps", f"{steps:,}", f"in {history.epoch + 1:,} epoch{'s' if history.epoch else ''}"))
+    return tag("div", tiles, class_="tiles")
+
+
+def _charts(summary: "Summary", history: History, best: int | None) -> dict[str, Markup]:
+    """One for each metric that has a curve. The groups' rates share one."""
+    series: dict[str, list[Series]] = {}
+    for name, curves in history.curves.items():
+        kind, _, group = name.partition("/")
+        for colour, split in enumerate(SPLITS):
+            points = curves[split].points if split in curves else []
+            if split == "test":  # it is recorded at the last step, but is the best checkpoint's
+                points = [Point.at(best, points[-1].y)] if points and best and split in summary.metrics else []
+            if points and kind == "lr":
+                series.setdefault("lr", []).append(Series(group or "main", points, len(series["lr"])))
+            elif points and name != "step_ms" and _is_telling(name, summary.classes):
+                series.setdefault(name, []).append(Series(SPLITS[split], points, colour))
+    if len(series.get("lr", ())) == 1:
+        series["lr"] = [replace(series["lr"][0], name="")]
+    mark = ("best", best) if best and summary.best and summary.best["selected_on"] == "val" else None
+    names = sorted(series, key=lambda name: name in _OF_THE_UPDATE)
+    return {
+        name: chart(label(name), series[name], mark=None if name in _OF_THE_UPDATE else mark, falls=falls(name))
+        for name in names[:_MOST_CHARTS]
+        if any(len(line.points) > 1 for line in series[name])
+    }
+
+
+def _is_telling(metric: str, classes: list[str]) -> bool:
+    return metric != "top5_accuracy" or len(classes) > 5
+
+
+def falls(metric: str) -> bool:
+    return metric.partition("/")[0] in (*LOWER_IS_BETTER, "gradient_norm")
+
+
+def _evaluation(finding: Finding, summary: "Summary", best: int | None) -> Markup | None:
+    is_best = finding.split == "test" or finding.step == best
+    note = f"The best checkpoint, of step {best or finding.step:,}." if is_best else f"As of step {finding.step:,}."
+    return section(f"On the {SPLITS[finding.split]} data", exhibits(finding, summary.classes), note=note)
+
+
+def _results(summary: "Summary") -> Markup | None:
+    names = [name for values in summary.metrics.values() for name in values if _is_telling(name, summary.classes)]
+    rows = [
+        [
+            SPLITS[split],
+            *(number(name, values[name]) if values.get(name) is not None else "-" for name in dict.fromkeys(names)),
+        ]
+        for split, values in summary.metrics.items()
+    ]
+    return card(None, table(["best checkpoint", *map(label, dict.fromkeys(names))], rows)) if rows else None
+
+
+def _settings(config: Config) -> Markup:
+    values, defaults = flatten(config.saved_form()), Config()
+    chosen = [key for key in values if key in _ALWAYS_SHOWN or values[key] != plain(defaults[key])]
+    rows = {key: [tag("code", key), setting_text(value)] for key, value in values.items()}
+    others = table((), (row for key, row in rows.items() if key not in chosen), "pairs")
+    return card("Settings", table((), map(rows.__getitem__, chosen), "pairs"), folded("Left at their defaults", others))
+
+
+def _environment(environment: Mapping[str, Any]) -> Markup:
+    return card(
+        "Environment", table((), ([label(key), setting_text(value)] for key, value in environment.items()), "pairs")
+    )
