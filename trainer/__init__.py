@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from trainer.callbacks import Callback
     from trainer.config import Config, load_config
     from trainer.deploy.loading import TrainedRun, load_run
+    from trainer.range_test import RangeTest, find_lr
     from trainer.report.samples import Picture, Samples
     from trainer.report.summary import Summary
     from trainer.tasks.task import BadInput, DataFacts, Exportable, Loss, Output, Prediction, Task
@@ -35,6 +36,7 @@ __all__ = [
     "Output",
     "Picture",
     "Prediction",
+    "RangeTest",
     "Samples",
     "Summary",
     "Task",
@@ -42,6 +44,7 @@ __all__ = [
     "Trainer",
     "TrainerError",
     "build_network",
+    "find_lr",
     "load_config",
     "load_run",
     "mx",
@@ -56,6 +59,7 @@ _MODULES = {
     "trainer.callbacks": ["Callback"],
     "trainer.config": ["Config", "load_config"],
     "trainer.deploy.loading": ["TrainedRun", "load_run"],
+    "trainer.range_test": ["RangeTest", "find_lr"],
     "trainer.report.samples": ["Picture", "Samples"],
     "trainer.report.summary": ["Summary"],
     "trainer.tasks.task": ["BadInput", "DataFacts", "Exportable", "Loss", "Output", "Prediction", "Task"],

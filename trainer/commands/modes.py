@@ -5,7 +5,7 @@ import importlib
 from trainer.config import Config
 from trainer.report.console import Console
 
-_MODULES = {"--predict": "predict", "--export": "export"}
+_MODULES = {"--predict": "predict", "--export": "export", "--compare": "compare", "--find-lr": "find_lr"}
 
 
 def run_mode(config: Config) -> str:

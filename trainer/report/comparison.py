@@ -1,0 +1,165 @@
+"""Several runs side by side, from their `config.yaml`, `summary.json` and `metrics.jsonl` alone."""
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trainer.base.errors import InputError
+from trainer.base.user_code import is_reference, split_reference
+from trainer.config.files import read_settings
+from trainer.config.layers import SAVED_CONFIG
+from trainer.metrics import LOWER_IS_BETTER
+from trainer.report import text
+from trainer.report.page import markup
+from trainer.report.page.charts import Series, chart, key
+from trainer.report.page.history import History
+from trainer.report.page.report import SPLITS, best_step, falls
+from trainer.report.text import label, number, setting_text
+
+_SUMMARY_KEYS = ("status", "task", "global_step", "metrics", "best")
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    folder: Path
+    settings: dict[str, Any]
+    summary: dict[str, Any]
+
+
+class Comparison:
+    def __init__(self, folders: Sequence[str]) -> None:
+        """Each of `folders` is a run, or holds runs."""
+        found = [run for folder in folders for run in _runs_in(Path(folder).expanduser())]
+        unique = {run.resolve(): run for run in found}
+        root = os.path.commonpath([path.parent for path in unique])
+        self.runs = [_read(path.relative_to(root).as_posix(), run) for path, run in unique.items()]
+
+    def differences(self) -> dict[str, list[Any]]:
+        """The settings that differ, with each run's value."""
+        keys = dict.fromkeys(key for run in self.runs for key in run.settings)
+        values = {key: [run.settings.get(key) for run in self.runs] for key in keys}
+        return {key: row for key, row in values.items() if any(value != row[0] for value in row)}
+
+    def as_json(self) -> dict[str, Any]:
+        differences = self.differences()
+        return {
+            "format": 1,
+            "runs": [
+                {
+                    "name": run.name,
+                    "folder": str(run.folder),
+                    **run.summary,
+                    "settings": {key: run.settings.get(key) for key in differences},
+                }
+                for run in self.runs
+            ],
+        }
+
+    def as_text(self) -> str:
+        header, rows = self._results()
+        results = [
+            [run.name, *(f"{cell}{'*' if is_best else ' '}" for cell, is_best in row)]
+            for run, row in zip(self.runs, rows, strict=True)
+        ]
+        parts = [text.table([["run", *(f"{name} " for name in header)], *results], text_columns=2)]
+        if any(is_best for row in rows for _, is_best in row):
+            parts[0] += "\n* the best in its column"
+        settings = [["setting", *(run.name for run in self.runs)], *self._settings()]
+        parts.append(text.table(settings, len(self.runs) + 1) if settings[1:] else "No setting differs.")
+        return "\n\n".join(parts)
+
+    def as_page(self) -> str:
+        header, rows = self._results()
+        names = [key(run.name, colour) for colour, run in enumerate(self.runs)]
+        results = [
+            [name, *(markup.tag("b", cell) if is_best else cell for cell, is_best in row)]
+            for name, row in zip(names, rows, strict=True)
+        ]
+        settings = [[markup.tag("code", name), *values] for name, *values in self._settings()]
+        return markup.document(
+            f"{len(self.runs)} runs compared",
+            "The results are those of each run's best checkpoint.",
+            markup.card(None, markup.table(["run", *header], results)),
+            markup.section("Training", markup.grid(self._charts(), kind="halves")),
+            markup.section(
+                "Settings that differ",
+                markup.card(None, markup.table(["setting", *names], settings, "texts") if settings else "None."),
+            ),
+        )
+
+    def _metrics(self) -> list[str]:
+        """Those that chose a checkpoint, then the loss."""
+        deciding = [run.summary["best"]["metric"] for run in self.runs if run.summary["best"]]
+        return list(dict.fromkeys([*deciding, "loss"]))
+
+    def _results(self) -> tuple[list[str], list[list[tuple[str, bool]]]]:
+        """The columns, and for each run its cells, each with whether it is the best of the column."""
+        header = ["status", "steps", "best step"]
+        rows = [
+            [(cell, False) for cell in (own["status"], f"{own['global_step']:,}", f"{best_step(own['best']) or 0:,}")]
+            for own in (run.summary for run in self.runs)
+        ]
+        for split, name in ((split, name) for split in ("val", "test") for name in self._metrics()):
+            values = [run.summary["metrics"].get(split, {}).get(name) for run in self.runs]
+            if known := [value for value in values if value is not None]:
+                best = min(known) if name.partition("/")[0] in LOWER_IS_BETTER else max(known)
+                is_contest = len(set(known)) > 1 and len({run.summary["task"] for run in self.runs}) == 1
+                header.append(f"{split} {label(name)}")
+                for row, value in zip(rows, values, strict=True):
+                    row.append(("-" if value is None else number(name, value), is_contest and value == best))
+        return header, rows
+
+    def _settings(self) -> list[list[str]]:
+        return [[name, *map(setting_text, values)] for name, values in self.differences().items()]
+
+    def _charts(self) -> list[markup.Markup]:
+        histories = [History(run.folder / "metrics.jsonl").update().curves for run in self.runs]
+        charts = []
+        for name, split in [
+            *((name, split) for name in self._metrics() for split in ("val", "train")),
+            ("lr", "train"),
+        ]:
+            series = [
+                Series(run.name, points, colour)
+                for colour, (run, curves) in enumerate(zip(self.runs, histories, strict=True))
+                if (points := curves[name][split].points)
+            ]
+            if series:
+                title = label(name) if name == "lr" else f"{SPLITS[split]} {label(name)}"
+                charts.append(chart(title, series, falls=falls(name)))
+        return charts
+
+
+def _runs_in(folder: Path) -> list[Path]:
+    if (folder / SAVED_CONFIG).is_file():
+        return [folder]
+    if runs := sorted(path.parent for path in folder.glob(f"*/{SAVED_CONFIG}")):
+        return runs
+    raise InputError(f"There is no run in {folder}: it has no {SAVED_CONFIG}. Check the path.")
+
+
+def _read(name: str, folder: Path) -> Entry:
+    try:
+        saved = json.loads((folder / "summary.json").read_bytes())
+        summary = {key: saved[key] for key in _SUMMARY_KEYS}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder} has no sound summary.json. Leave it out, or --resume it to write one.") from error
+    settings: dict[str, Any] = {}
+    for setting, value in read_settings(folder / SAVED_CONFIG).items():
+        if isinstance(value, dict):
+            settings |= {f"{setting}.{argument}": item for argument, item in value.items()}
+        else:
+            settings[setting] = _by_content(value) if isinstance(value, str) and is_reference(value) else value
+    return Entry(name, folder, settings, summary)
+
+
+def _by_content(reference: str) -> str:
+    """Each run has its own copy of a FILE.py, so what can differ is the code and not its path."""
+    file, function = split_reference(reference)
+    digest = hashlib.sha256(file.read_bytes()).hexdigest()[:7] if file.is_file() else "missing"
+    return f"{file.name}:{function} ({digest})"
