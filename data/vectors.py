@@ -16,7 +16,8 @@ from trainer.base.errors import InputError
 log = logging.getLogger(__name__)
 
 _NOT_NUMBERS = "it holds something other than numbers"
-_BRACKETS = str.maketrans("[]()\u2212", "    -")
+_BRACKETS = str.maketrans("[]\u2212", "  -")
+_TUPLE = re.compile(r"^\(([^()]*,[^()]*)\)$")  # other parentheses may be a spreadsheet's minus sign
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
 
 
@@ -80,14 +81,14 @@ def _from_text(path: Path, size: int) -> Iterator[Vector | Unreadable]:
             elif has_begun:
                 yield Unreadable(line.strip(), _NOT_NUMBERS)
             else:
-                log.info("Taking '%.60s' in %s for a heading", line, path.name)
+                log.info("Skipping the heading '%.60s' of %s: numbers go by their order", line, path.name)
     if not has_begun:
         yield Unreadable(str(path), "it holds no line of numbers")
 
 
 def _cells(line: str) -> list[str]:
     """A comma separates cells only where nothing else does; otherwise it is a decimal comma."""
-    line = line.translate(_BRACKETS).strip(" ")
+    line = _TUPLE.sub(r"\1", line.translate(_BRACKETS).strip(" "))
     if not (delimiter := next((mark for mark in ";\t|," if mark in line), None)):
         return line.replace('"', " ").split()
     try:

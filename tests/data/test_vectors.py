@@ -46,6 +46,11 @@ def test_a_bad_line_is_reported_in_its_place():
     assert read("x,y\n") == ["it holds no line of numbers"]
 
 
+@pytest.mark.parametrize("line", ["1,(2.5)", "(1),(2)", "1;(2,5)", '1,"1,200.5"', "1,2-"])
+def test_a_spreadsheets_number_formats_are_not_misread(line):
+    assert read(line) == ["it holds something other than numbers"]
+
+
 def test_arrays_and_python_values():
     np.save("points.npy", [[1, 2], [3, 4]])
     np.save("pickled.npy", np.array([{}, {}]))
