@@ -22,7 +22,13 @@ def cross_entropy(
         return -true_class
     classes = logits.shape[-1]
     other = smoothing / (classes if convention == "tensorflow" else classes - 1)
-    return -(1 - classes * other) * true_class - other * log_probabilities.sum(axis=-1)
+    return -(1 - classes * other) * true_class - other * _sum_of_last_axis(log_probabilities)
+
+
+def _sum_of_last_axis(values: NDArray) -> NDArray:
+    """As a matrix product: over a vocabulary, MXNet's `sum` takes twice as long as the softmax."""
+    ones = mx.nd.ones((1, values.shape[-1]), values.context, values.dtype)
+    return mx.nd.FullyConnected(values, ones, num_hidden=1, no_bias=True, flatten=False).reshape(values.shape[:-1])
 
 
 def sequence_cross_entropy(

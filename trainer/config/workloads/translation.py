@@ -1,6 +1,32 @@
 from dataclasses import dataclass
+from typing import Literal
+
+from trainer.base.settings import setting
 
 
 @dataclass(frozen=True)
 class TranslationSettings:
     """Translation"""
+
+    source_language: str | None = setting(
+        None, "the ending of the files to translate from", flag="source-language", metavar="en", check=str.lower
+    )
+    target_language: str | None = setting(
+        None, "the ending of their translations", flag="target-language", metavar="de", check=str.lower
+    )
+    lowercase: bool = setting(False, "lower-case all text, and so BLEU")
+    vocabulary_size: int = setting(4000, "the most pieces, for both languages (default: by the data)", least=8, most=1_000_000)
+    character_coverage: float = setting(1.0, "the share of the text whose characters get a piece", least=0.98, most=1)
+    batch_tokens: int = setting(
+        2048, "the most tokens on a side of a batch, with padding (default: by the data)", flag="batch-tokens", least=1
+    )
+    bucket_width: int = setting(1, "sentences within this many tokens count as equally long", least=1)
+    max_length: int = setting(128, "leave out training pairs with more tokens on a side", least=2, most=1024)
+    beam_size: int = setting(
+        5, "for testing and predicting; 1: greedy", flag="beam-size", least=1, most=100, may_change=True
+    )
+    val_beam_size: int = setting(1, "for validation; 0: the loss only", least=0, most=100)
+    length_penalty: float = setting(
+        1.0, "rank by log-probability over length to this power", least=0, most=5, may_change=True
+    )
+    bleu_tokenizer: Literal["13a", "intl", "zh", "char", "none"] = setting("13a", "sacreBLEU's tokenizer")

@@ -1,0 +1,148 @@
+"""Finding, by their names, the files that translate one another, and their splits."""
+
+import logging
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from data.archives import is_archive, unpacked
+from data.cache import shown
+from data.files import list_folder, walk
+from data.splits import split_mentioned
+from trainer.base.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_NOT_LANGUAGES = "txt|csv|tsv|md|py|raw|svm|log|sh|gz|bz|xz|zip|tar|tgz|pdf|xml|sgm|yml|ids|idx|bin|bak"
+_LANGUAGE = rf"(?!(?:{_NOT_LANGUAGES})\b)[a-z]{{2,3}}(?:[-_](?:[a-z]{{2}}|han[st]))?|source|target"
+_NAMINGS = (
+    re.compile(r"(?P<language>src|tgt)[-_](?P<stem>.+)\.txt", re.IGNORECASE),  # OpenNMT's
+    re.compile(rf"(?P<stem>.+)\.(?P<language>{_LANGUAGE})(?:\.txt)?", re.IGNORECASE),
+)
+_SHARED_TASK_WORDS = {"newstest": "test", "newsdev": "dev", "tst": "test"}
+_LIKELY_SOURCES = ("src", "source", "en")
+_HOW_TO_NAME = "Name the two sides alike but for the language, as in train.en and train.de."
+
+Texts = dict[str, dict[str, Path]]
+"""Files by stem, which is their path without the language, and then by language."""
+
+
+class Languages(NamedTuple):
+    source: str
+    target: str
+
+
+class FilePair(NamedTuple):
+    source: Path
+    target: Path
+
+
+def holds_parallel_text(names: Iterable[str]) -> bool:
+    return any(len(files) > 1 for files in _grouped(Path(), names).values())
+
+
+def find_texts(place: str) -> Texts:
+    """Those in a folder or an archive, or the one to which a file belongs."""
+    path = Path(place).expanduser()
+    if not path.exists():
+        raise InputError(f"The data '{place}' does not exist. Give a folder, an archive, or one file of a pair.")
+    if path.is_file() and not is_archive(path.name):
+        own = _grouped(path.parent, [path.name])
+        beside = _grouped(path.parent, list_folder(path.parent)[1])
+        texts = {stem: beside.get(stem, {}) | files for stem, files in own.items()}
+    else:
+        folder = path if path.is_dir() else unpacked(path)
+        texts = _grouped(folder, walk(folder))
+    if not any(len(files) > 1 for files in texts.values()):
+        raise InputError(f"{place} gives no pair of files in two languages. {_HOW_TO_NAME}")
+    return texts
+
+
+def choose_languages(texts: Texts, source: str | None, target: str | None) -> Languages:
+    """Fill in what the user has left open. Of two languages, English is taken for the source."""
+    groups = {stem: files for stem, files in texts.items() if len(files) > 1}
+    training = [files for stem, files in groups.items() if _split_of(stem) == "train"] or groups.values()
+    found = sorted({language for files in training for language in files}, key=lambda x: (x not in _LIKELY_SOURCES, x))
+    for language in source, target:
+        if language and language not in found:
+            raise InputError(
+                f"The data has no files in the language '{language}', but in: {', '.join(found)}. "
+                "Check --source-language and --target-language."
+            )
+    if source and source == target:
+        raise InputError(f"--source-language and --target-language are both '{source}'. Give two different ones.")
+    if len(found) > 2 and not (source and target):
+        raise InputError(
+            f"The data has several languages ({', '.join(found)}): choose by --source-language and --target-language."
+        )
+    others = (language for language in found if language not in (source, target))
+    return Languages(source or next(others), target or next(others))
+
+
+def pairs_by_split(texts: Texts, languages: Languages, replaced: Iterable[str] = ()) -> dict[str, list[FilePair]]:
+    """What `--data` holds, but for the splits that are `replaced`."""
+    stems = _stems_by_split(texts, languages)
+    unnamed = [stem for stem in stems.pop(None, []) if set(languages) <= texts[stem].keys()]
+    if "train" not in stems and unnamed:
+        stems["train"] = unnamed
+    elif unnamed:
+        log.warning("Leaving out %s: a name must say train, val or test.", ", ".join(unnamed))
+    stems = {split: found for split, found in stems.items() if split not in replaced}
+    if len(stems.get("train", [])) > 1:
+        raise InputError(
+            f"There are several training texts: {', '.join(stems['train'])}. "
+            "Give --train-dir a file of one, or a folder to join all of those in it."
+        )
+    if "test" in stems:
+        translated = [stem for stem in stems["test"] if languages.target in texts[stem]]
+        if not translated:
+            log.warning("Leaving out %s, which has no translations. Use --predict on it.", stems["test"][0])
+        stems["test"] = translated
+    return {split: _pairs(texts, found, languages, split) for split, found in stems.items() if found}
+
+
+def pairs_for_split(texts: Texts, languages: Languages, split: str, place: str) -> list[FilePair]:
+    """What `--train-dir` or `--test-dir` names. A lone text serves, whatever it is called."""
+    stems = _stems_by_split(texts, languages)
+    every = [stem for found in stems.values() for stem in found]
+    if chosen := stems.get(split) or stems.get(None) or (every if len(every) == 1 else []):
+        return _pairs(texts, chosen, languages, split)
+    raise InputError(
+        f"{place} has no {split} files that end in .{languages.source} and .{languages.target}. "
+        "Give one file of the pair that you mean."
+    )
+
+
+def _pairs(texts: Texts, stems: list[str], languages: Languages, split: str) -> list[FilePair]:
+    if split != "train" and len(stems) > 1:  # a score on their union would compare with no published one
+        cure = "--test-dir FILE chooses another" if split == "test" else "move it away to use another"
+        log.warning("Of the %s texts %s, the first is used; %s.", split, ", ".join(stems), cure)
+        stems = stems[:1]
+    for stem in stems:
+        if missing := set(languages) - texts[stem].keys():
+            present = next(texts[stem][language] for language in languages if language not in missing)
+            raise InputError(f"{shown(present)} has no partner in '{missing.pop()}' beside it. {_HOW_TO_NAME}")
+    return [FilePair(*(texts[stem][language] for language in languages)) for stem in stems]
+
+
+def _stems_by_split(texts: Texts, languages: Languages) -> dict[str | None, list[str]]:
+    stems: dict[str | None, list[str]] = {}
+    for stem, files in texts.items():
+        if files.keys() & languages:
+            stems.setdefault(_split_of(stem), []).append(stem)
+    return stems
+
+
+def _split_of(stem: str) -> str | None:
+    return split_mentioned(re.sub(r"[a-z]+", lambda word: _SHARED_TASK_WORDS.get(word[0], word[0]), stem))
+
+
+def _grouped(folder: Path, names: Iterable[str]) -> Texts:
+    texts: Texts = {}
+    for name in map(Path, names):
+        plain = name.stem if name.suffix.lower() == ".gz" else name.name
+        if match := next(filter(None, (naming.fullmatch(plain) for naming in _NAMINGS)), None):
+            files = texts.setdefault((name.parent / match["stem"]).as_posix(), {})
+            files.setdefault(match["language"].lower(), folder / name)  # a file sorts before its gzipped copy
+    return texts
