@@ -1,0 +1,34 @@
+"""A question as every format gives it."""
+
+from dataclasses import dataclass
+
+from data.lines import Unreadable
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    start: int
+    """In characters of the passage."""
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    """Its id, or else its place in its file."""
+    text: str
+    passage: str
+    answers: tuple[Answer, ...] = ()
+    """The first is trained on; all count in scoring."""
+    story: str | None = None
+    """In bAbI, the opening that the passages of one story share."""
+
+
+@dataclass(frozen=True)
+class Line:
+    place: str
+    text: str
+
+
+Entry = Question | Unreadable
+"""What readers yield. One that is unreadable ends a training, but not a prediction."""
