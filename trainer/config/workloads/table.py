@@ -1,6 +1,8 @@
 from dataclasses import dataclass
 
+from data.tables.options import TableOptions
+
 
 @dataclass(frozen=True)
-class TableSettings:
+class TableSettings(TableOptions):
     """Tables"""

@@ -1,0 +1,65 @@
+"""Which file of a folder or an archive holds which split."""
+
+import re
+from pathlib import Path
+
+from data.archives import is_archive, unpacked
+from data.cache import shown
+from data.files import list_folder
+from data.labels import abridged
+from data.splits import split_called, split_mentioned
+from trainer.base.errors import InputError
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".libsvm", ".svm")
+NOTES = re.compile(r"readme|licen[cs]e|copying|index$|.*\.(md|names|py|ipynb|pdf|html|ya?ml)$", re.IGNORECASE)
+_MAX_NESTING = 4
+
+
+def is_table_name(name: str) -> bool:
+    return name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
+
+
+def table_files(path: Path, depth: int = 0) -> dict[str, Path]:
+    """By split. A lone file is the training split, whatever its name."""
+    if not path.exists():
+        raise InputError(f"The data '{path}' does not exist. Check the path.")
+    if not path.is_dir():
+        return table_files(unpacked(path), depth + 1) if is_archive(path.name) and depth < _MAX_NESTING else {"train": path}
+    folders, files = list_folder(path)
+    files = [name for name in files if not NOTES.match(name) and "submission" not in name.lower()]
+    names = list(filter(is_table_name, files)) or list(filter(split_called, folders)) or files or folders
+    if not names or depth >= _MAX_NESTING:
+        raise InputError(f"{shown(path)} holds no table. Give a CSV or LIBSVM file, or a folder with train and test files.")
+    if len(names) == 1:
+        return table_files(path / names[0], depth + 1)
+    groups: dict[str | None, list[str]] = {}
+    for name in names:
+        # LIBSVM's own data sets come as a1a and a1a.t.
+        groups.setdefault("test" if name.removesuffix(".gz").endswith(".t") else split_mentioned(name), []).append(name)
+    unnamed = groups.pop(None, [])
+    if unnamed:
+        groups.setdefault("train", unnamed)
+    return {
+        split: file_for(split, table_files(path / _only(path, group, split), depth + 1), path)
+        for split, group in groups.items()
+        if split
+    }
+
+
+def file_for(split: str, files: dict[str, Path], place: Path) -> Path:
+    """The file that a place given for `split` has for it."""
+    if len(files) == 1:
+        return next(iter(files.values()))
+    if found := files.get(split) or (files.get("val") if split == "test" else None):
+        return found
+    raise InputError(f"{shown(place)} has the splits {', '.join(files)}, and none for {split}. Give one file.")
+
+
+def _only(folder: Path, names: list[str], split: str) -> str:
+    plain = [name for name in names if split_called(name.partition(".")[0])] or names
+    if len(plain) > 1:
+        raise InputError(
+            f"{shown(folder)} has several tables that could be the {split} split: {abridged(plain)}. "
+            "Give one file to --data, and any test file to --test-dir."
+        )
+    return plain[0]

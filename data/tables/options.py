@@ -1,0 +1,31 @@
+"""What users can say about their tables."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from trainer.base.settings import setting
+
+ColumnKind = Literal["number", "date", "category", "text", "id"]
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    label: tuple[str, ...] = setting(
+        (), "the column to predict; for regression, also several", flag="label", metavar="COLUMN"
+    )
+    ignore: tuple[str, ...] = setting((), "columns not to learn from", flag="ignore", metavar="A,B")
+    test_fraction: float = setting(
+        0.2, "share of the rows to test on, if no test file is given", flag="test-fraction", least=0, below=1
+    )
+    kinds: dict[str, ColumnKind] = setting(dict, "by column: number, date, category, text or id (default: recognised)")
+    missing: tuple[str, ...] = setting((), "more spellings of a missing value, such as -999")
+    header_line: int | None = setting(None, "the line that names the columns; 0: none (default: found)", least=0)
+    decimal: Literal["point", "comma"] | None = setting(
+        None, "the decimal mark, where a file leaves it open", may_change=True
+    )
+    date_order: Literal["day-first", "month-first"] | None = setting(
+        None, "what 01/02/2024 means, where a file leaves it open", may_change=True
+    )
+    max_categories: int = setting(256, "the commonest values of a column that are told apart", least=1)
+    max_features: int = setting(50_000, "the commonest features of a LIBSVM file that are used", least=1)
+    max_characters: int = setting(256, "char_rnn reads this much of a text", least=1)
