@@ -1,5 +1,6 @@
 """The built-in networks, for small images and vectors."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from trainer.base.arrays import Block
@@ -16,11 +17,7 @@ class MLP:
 
     def __call__(self, num_outputs: int) -> Block:
         network = nn.HybridSequential()
-        for units in self.hidden:
-            network.add(nn.Dense(units, activation="relu"))
-            if self.dropout:
-                network.add(nn.Dropout(self.dropout))
-        network.add(nn.Dense(num_outputs))
+        network.add(*dense_layers(self.hidden, self.dropout), nn.Dense(num_outputs))
         return network
 
 
@@ -33,11 +30,21 @@ class CNN:
 
     def __call__(self, num_outputs: int) -> Block:
         network = nn.HybridSequential()
-        for channels in self.channels:
-            network.add(nn.Conv2D(channels, 3, padding=1, use_bias=not self.batch_norm))
-            if self.batch_norm:
-                network.add(nn.BatchNorm())
-            # The two commute, and after pooling the ReLU has a quarter of the work.
-            network.add(nn.MaxPool2D(), nn.Activation("relu"))
-        network.add(*MLP(self.hidden, self.dropout)(num_outputs))
+        network.add(*convolutions(self.channels, self.batch_norm), *MLP(self.hidden, self.dropout)(num_outputs))
         return network
+
+
+def dense_layers(widths: Sequence[int], dropout: float) -> Iterator[Block]:
+    for units in widths:
+        yield nn.Dense(units, activation="relu")
+        if dropout:
+            yield nn.Dropout(dropout)
+
+
+def convolutions(widths: Sequence[int], batch_norm: bool = False) -> Iterator[Block]:
+    for channels in widths:
+        yield nn.Conv2D(channels, 3, padding=1, use_bias=not batch_norm)
+        if batch_norm:
+            yield nn.BatchNorm()
+        # The two commute, and after pooling the ReLU has a quarter of the work.
+        yield from (nn.MaxPool2D(), nn.Activation("relu"))

@@ -16,6 +16,7 @@ from data.images.formats.idx import is_idx_images, read_idx_pair
 from data.images.formats.lists import is_list_name, list_readers, lists_images
 from data.images.formats.npz import npz_readers
 from data.images.formats.recordio import read_records
+from data.images.stores.files import ImageFiles
 from data.labels import abridged
 from data.splits import split_called, split_mentioned, words_of
 from trainer.base.errors import InputError
@@ -203,6 +204,7 @@ def _nothing_found(folder: Path, files: list[str], images: list[str]) -> InputEr
     if images:
         return NoLabelsError(
             f"The images in {shown(folder)} have no labels. Put them in a folder for each class, "
-            "name them like cat.12.jpg, or give a path,label list."
+            "name them like cat.12.jpg, or give a path,label list.",
+            partial(Labelled.unlabelled, f"the files in {shown(folder)}", ImageFiles(folder, folder, images)),
         )
     return NoLabelsError(f"{shown(folder)} holds no images. Give {_FORMATS}.")

@@ -33,7 +33,7 @@ class Framing:
             aspect *= _WIDEST_STRETCH ** (2 * stretch - 1)
         elif self.short_side:
             scale = self.short_side / min(height, width)
-            side = max(self.shape[1] / height, self.shape[2] / width) / scale
+            side = min(1, max(self.shape[1] / height, self.shape[2] / width) / scale)
         box_width, box_height = side * min(width, height * aspect), side * min(height, width / aspect)
         left, top = (width - box_width) * across, (height - box_height) * down
         return left, top, min(left + box_width, width), min(top + box_height, height)
@@ -45,7 +45,8 @@ class Framing:
         """A batch of equally shaped samples, in the shape wanted."""
         if pixels.ndim == 2 or len(self.shape) == 1:
             return self._reshape(pixels)
-        if self.draws is not None or self.short_side or pixels.shape[2:] != self.shape[1:]:
+        is_zoomed = (self.short_side or 0) > min(self.shape[1:])
+        if self.draws is not None or is_zoomed or pixels.shape[2:] != self.shape[1:]:
             pixels = np.stack([self._resize_planes(planes, row) for row, planes in enumerate(pixels, first_row)])
         return with_channels(pixels, self.shape[0])
 

@@ -3,16 +3,19 @@
 import difflib
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from data.files import unreadable
 from data.images.discovery import discover, read_split
 from data.images.formats.base import Labelled, NoLabelsError, Readers
-from data.images.formats.user import UserDatasets, user_readers
+from data.images.formats.user import UserDatasets, user_readers, with_dummy_labels
 from data.images.named import NAMED_DATASETS, named_readers
 from data.images.sets import MAX_SCALE_RATIO, ImageData, ImageSet
 from data.labels import abridged, classes_of, numbers_are_positions
@@ -32,29 +35,42 @@ def open_images(
     val_fraction: float = 0.1,
     seed: int = 0,
     max_skipped_share: float = 0.05,
+    needs_labels: bool = True,
 ) -> ImageData:
-    """Open a path, a named data set or the caller's own data. `train_dir` and `test_dir` supply or replace a split."""
+    """Open a path, a named data set or the caller's own data. `train_dir` and `test_dir` supply or replace a split.
+
+    Without `needs_labels`, any labels are dropped, and there are no classes.
+    """
     if not 0 <= val_fraction < 1:
         raise InputError(f"--val-fraction is {val_fraction}. Give a number from 0 to below 1.")
     with _reporting_file_errors():
-        found = _read_splits(source, {"train": train_dir, "test": test_dir})
+        found = _read_splits(source, {"train": train_dir, "test": test_dir}, _readers if needs_labels else _unlabelled)
     skipped = _accept_skipped(found, max_skipped_share)
     _require_comparable(found)
-    class_list = list(classes) if classes else classes_of(found["train"].labels)
-    splits = _onto_classes(found, class_list)
-    _check_training_classes(splits["train"], class_list, found["train"].description)
+    class_list = list(classes or classes_of(found["train"].labels)) if needs_labels else []
+    splits = _onto_classes(found, class_list or [""])
+    if needs_labels:
+        _check_training_classes(splits["train"], class_list, found["train"].description)
     _warn_of_shared_images(splits)
     if "val" not in splits and val_fraction > 0:
         splits |= _cut_validation(splits["train"], val_fraction, seed)
     return _image_data(splits, class_list, skipped)
 
 
-def open_test_images(source: str, classes: Sequence[str], *, max_skipped_share: float = 0.05) -> ImageData:
-    """Open data to score a trained network on, as the test split, with labels mapped onto its `classes`."""
+def open_test_images(
+    source: str | UserDatasets,
+    classes: Sequence[str] | None,
+    *,
+    max_skipped_share: float = 0.05,
+    needs_labels: bool = True,
+) -> ImageData:
+    """Open data to score a trained network on, as the test split, with labels mapped onto its `classes` if known."""
     with _reporting_file_errors():
-        found = {"test": read_split(_readers(source), "test", str(source))}
+        readers = _readers(source) if needs_labels else _unlabelled(source)
+        found = {"test": read_split(readers, "test", source if isinstance(source, str) else "The data")}
     skipped = _accept_skipped(found, max_skipped_share)
-    return _image_data(_onto_classes(found, classes), list(classes), skipped)
+    class_list = list(classes or classes_of(found["test"].labels)) if needs_labels else []
+    return _image_data(_onto_classes(found, class_list or [""]), class_list, skipped)
 
 
 @contextmanager
@@ -78,18 +94,39 @@ def _readers(source: str | os.PathLike[str] | UserDatasets) -> Readers:
     return discover(path)
 
 
+def _unlabelled(source: str | os.PathLike[str] | UserDatasets) -> Readers:
+    def read(labelled: Callable[[], Labelled]) -> Labelled:
+        try:
+            found = labelled()
+        except NoLabelsError as error:
+            if not error.read_unlabelled:
+                raise
+            return error.read_unlabelled()
+        return replace(Labelled.unlabelled(found.description, found.store), skipped=found.skipped)
+
+    try:
+        readers = _readers(source if isinstance(source, str | os.PathLike) else with_dummy_labels(source))
+    except NoLabelsError as error:
+        if not error.read_unlabelled:
+            raise
+        return {"train": error.read_unlabelled}
+    return {split: partial(read, labelled) for split, labelled in readers.items()}
+
+
 def _read_splits(
-    source: str | os.PathLike[str] | UserDatasets | None, replacements: dict[str, str | None]
+    source: str | os.PathLike[str] | UserDatasets | None,
+    replacements: dict[str, str | None],
+    find: Callable[[Any], Readers],
 ) -> dict[str, Labelled]:
     if source is None and not replacements["train"]:
         source = "digits"
-    readers = {} if source is None else _readers(source)
+    readers = {} if source is None else find(source)
     if "train" not in readers and not replacements["train"]:
         raise InputError(f"The data has no training split (found: {', '.join(readers) or 'none'}). Give --train-dir.")
     found = {}
     for split in SPLITS:
         if place := replacements.get(split):
-            found[split] = read_split(_readers(place), split, str(place))
+            found[split] = read_split(find(place), split, str(place))
         elif split in readers:
             try:
                 found[split] = readers[split]()

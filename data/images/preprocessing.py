@@ -39,7 +39,7 @@ class Preprocessing:
             raise InputError(f"--std is {list(self.std)}. Give numbers above 0.")
         if self.resize and len(self.shape) == 1:
             raise InputError("--resize needs images, and the samples are flat vectors. Leave it out.")
-        if self.resize and self.resize < (side := max(self.shape[1:])):
+        if self.resize and self.resize < (side := min(self.shape[1:])):
             raise InputError(
                 f"--resize {self.resize} leaves too little to crop {side} pixels from. Give {side} or more."
             )

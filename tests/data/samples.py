@@ -2,7 +2,13 @@
 
 import gzip
 import io
+import os
 import struct
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from unittest import mock
 
 import numpy as np
 from hypothesis import HealthCheck, settings
@@ -62,6 +68,18 @@ def write_idx(folder, prefix, images, labels, suffix=""):
 
 def cifar_bytes(images, *label_columns):
     return np.column_stack([*label_columns, images.reshape(len(images), -1)]).astype(np.uint8).tobytes()
+
+
+@contextmanager
+def serving(folder):
+    """The address of a folder on loopback."""
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with HTTPServer(("127.0.0.1", 0), handler) as server, mock.patch.dict(os.environ, no_proxy="127.0.0.1"):
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def opened(source, **options):

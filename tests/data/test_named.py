@@ -1,9 +1,6 @@
 import hashlib
 import shutil
-import threading
 from dataclasses import replace
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
@@ -13,7 +10,18 @@ from sklearn.datasets import load_digits
 
 from data.images import named, open_images
 from data.splits import stratified_cut
-from tests.data.samples import batch_of, cifar_bytes, noise, opened, quick, sizes, write, write_classes, write_idx
+from tests.data.samples import (
+    batch_of,
+    cifar_bytes,
+    noise,
+    opened,
+    quick,
+    serving,
+    sizes,
+    write,
+    write_classes,
+    write_idx,
+)
 from trainer.base.errors import InputError
 
 
@@ -32,12 +40,9 @@ def mirror(tmp_path, monkeypatch):
         monkeypatch.setitem(named.PUBLIC_DATASETS, name, replace(real, md5_by_file=sums))
     monkeypatch.setattr(named, "SYSTEM_DATASETS", tmp_path / "system")
     monkeypatch.setenv("MXNET_HOME", str(tmp_path / "mxnet"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        monkeypatch.setenv("GLUON_TRAIN_MIRROR", f"http://127.0.0.1:{server.server_port}/")
+    with serving(served) as url:
+        monkeypatch.setenv("GLUON_TRAIN_MIRROR", f"{url}/")
         yield served
-        server.shutdown()
 
 
 def test_digits_are_scikit_learns():

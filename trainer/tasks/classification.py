@@ -10,9 +10,13 @@ import numpy as np
 
 from data.images import ImageSet
 from data.loader import Batch, BatchRequest, Loader
-from networks.catalog import ZOO
+from networks.builder import read_graph
+from networks.catalog import ZOO, is_symbol_file
+from networks.symbols import symbol_network
 from trainer.base.arrays import Block, Context, NDArray
 from trainer.base.errors import InputError
+from trainer.base.mx import mx
+from trainer.config import Config
 from trainer.metrics import Sums
 from trainer.report.samples import Picture, Samples
 from trainer.tasks.class_balance import balance_picks, sampling_plan, weighted
@@ -24,24 +28,46 @@ from trainer.tasks.class_scores import (
     class_sums,
     predicted_classes,
 )
+from trainer.tasks.fine_tuning import (
+    is_fine_tuned,
+    pick_fine_tuning,
+    pretrained_weights,
+    restrain_backbone,
+    with_exported_settings,
+)
 from trainer.tasks.image_recipe import pick_recipe
 from trainer.tasks.images import ImageTask, default_workers
 from trainer.tasks.sample_losses import SampleLoss, class_loss
 from trainer.tasks.task import Exportable, Loss, Output
+
+_GRAPH_FILE = "network-symbol.json"
 
 
 class Classification(ImageTask):
     name = "classification"
     best_metric = "accuracy"
     networks = ("mlp", "cnn", *ZOO)
+    fine_tunes = True
+
+    def open(self, config: Config) -> Config:
+        if is_symbol_file(name := config.network.name or ""):
+            if config.network.args:
+                raise InputError(f"The graph in {name} takes no network.args. Leave them out.")
+            config = config.replace({"network.name": str(Path(name).expanduser().absolute())})
+            config = with_exported_settings(config)
+            if not config.mode.chosen or config.tests_without_run:
+                self.fitted.files[_GRAPH_FILE] = read_graph(name)  # not that of the run which --init-from names
+        return super().open(config)
 
     def recipe(self, images: ImageSet) -> dict[str, Any]:
+        if is_fine_tuned(self.config):
+            return pick_fine_tuning(self.config, images, self.data.classes) | balance_picks(self.config)
         return pick_recipe(self.config, images) | balance_picks(self.config)
 
     def split_loader(self, split: str, images: ImageSet) -> Loader:
         if not (plan := sampling_plan(self.config, split, images.labels)):
             return super().split_loader(split, images)
-        batches = self.batches(split)
+        batches = self.batches(split, images)
 
         def make_batch(request: BatchRequest) -> Batch:
             # Augmentation follows the epoch, and an image that is drawn twice in one must not look the same twice.
@@ -50,19 +76,25 @@ class Classification(ImageTask):
         return self.loader(split, len(images), make_batch, default_workers(images), plan=plan)
 
     def build_network(self) -> Block:
-        return self.named_network(len(self.classes))
+        if is_symbol_file(name := self.config.network.name or ""):
+            network = symbol_network(self.fitted.get(_GRAPH_FILE, lambda: read_graph(name)), len(self.classes), name)
+        else:
+            network = self.named_network(len(self.classes))
+        if isinstance(network, mx.gluon.Block):  # the Trainer says what else it is
+            restrain_backbone(network, self.config, len(self.classes))
+        return network
+
+    def first_weights(self, network: Block) -> Mapping[str, np.ndarray]:
+        return pretrained_weights(network, self.config, len(self.classes)) if is_fine_tuned(self.config) else {}
 
     def forward(
         self, network: Block, batch: Mapping[str, NDArray], state: Mapping[str, NDArray], training: bool
     ) -> Output:
-        logits = network(batch["inputs"])
-        expected = (len(batch["inputs"]), len(self.classes))
-        if (shape := getattr(logits, "shape", type(logits).__name__)) != expected:
-            raise InputError(f"The network must return one array of (samples, classes) = {expected}, not {shape}.")
+        logits = self.logits_of(network, batch["inputs"], len(self.classes))
         values = self._loss(logits, batch["labels"], training)
         if "mix" in batch:
             values = batch["mix"] * values + (1 - batch["mix"]) * self._loss(logits, batch["mixed_labels"], training)
-        return Output({"loss": Loss(values, expected[0])}, {"logits": logits})
+        return Output({"loss": Loss(values, len(logits))}, {"logits": logits})
 
     def measure(self, batch: Batch, outputs: Mapping[str, np.ndarray], training: bool) -> Sums:
         sums = class_sums(outputs["logits"], batch["labels"], training)

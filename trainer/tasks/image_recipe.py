@@ -16,12 +16,16 @@ def pick_recipe(config: Config, images: ImageSet) -> dict[str, Any]:
     network = config.network.name or _network(config, images)
     shape = _shape(config, images)
     picks = {"network.name": network, **pick_preprocessing(config, images)}
-    picks["run.epochs"] = min(max(math.ceil(_SAMPLES_TO_SEE / len(images)), 5), 30)
+    picks["run.epochs"] = pick_epochs(images)
     if network in ZOO and not images.prepared and shape[0] == 3:
         picks["data.augment"] = ("crop", "flip") if images.shape == shape else ("resized-crop", "flip")
     if len(images) < 1000:
         picks["data.batch_size"] = 32
     return picks | {"optimizer.lr": 0.001 if network in ZOO else 0.003, "schedule.name": "cosine"}
+
+
+def pick_epochs(images: ImageSet) -> int:
+    return min(max(math.ceil(_SAMPLES_TO_SEE / len(images)), 5), 30)
 
 
 def pick_preprocessing(config: Config, images: ImageSet) -> dict[str, Any]:

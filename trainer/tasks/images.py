@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -26,11 +26,14 @@ from trainer.base.errors import InputError
 from trainer.base.seeding import generator
 from trainer.base.user_code import FROM_PYTHON, is_reference
 from trainer.config import Config
+from trainer.config.schema import SETTINGS
 from trainer.tasks.built_in import BuiltInTask
 from trainer.tasks.image_recipe import input_shape
 from trainer.tasks.task import BadInput, DataFacts, Exportable, Prediction
 
+DEFAULT_DATA = "digits"
 _FORM_FILE = "inputs.json"
+_FINE_TUNING = ("network.pretrained", "network.freeze_backbone", "network.backbone_lr_scale")
 
 
 def default_workers(images: ImageSet) -> int:
@@ -38,12 +41,18 @@ def default_workers(images: ImageSet) -> int:
 
 
 class ImageTask(BuiltInTask):
+    fine_tunes: ClassVar[bool] = False
+    needs_labels: ClassVar[bool] = True
+
     def open(self, config: Config) -> Config:
+        if not self.fine_tunes and (key := next((key for key in _FINE_TUNING if config[key] != Config()[key]), None)):
+            raise InputError(f"{SETTINGS[key].title} is for classification, not {self.name}. Leave it out.")
         if not (config.data.source or config.data.train_dir):
-            config = config.replace({"data.source": "digits"})
+            config = config.replace({"data.source": DEFAULT_DATA})
         self.config = config
-        self.data = self._open_data()
+        self.data = self.open_data()
         images = next(iter(self.data.splits.values()))
+        _check_mean(config.data.mean, images)
         config = self.picked(config, self.recipe(images))
         self.config = config.replace({"data.classes": self.data.classes})
         self.form = InputForm.of(images, input_shape(self.config, images))
@@ -72,10 +81,10 @@ class ImageTask(BuiltInTask):
         return {split: self.split_loader(split, images) for split, images in self.data.splits.items()}
 
     def split_loader(self, split: str, images: ImageSet) -> Loader:
-        return self.loader(split, len(images), self.batches(split), default_workers(images))
+        return self.loader(split, len(images), self.batches(split, images), default_workers(images))
 
-    def batches(self, split: str) -> ImageBatches:
-        settings, images = self.config.data, self.data.splits[split]
+    def batches(self, split: str, images: ImageSet) -> ImageBatches:
+        settings = self.config.data
         augmentation = Augmentation(
             settings.augment if split == "train" else (),
             settings.crop_padding,
@@ -87,7 +96,7 @@ class ImageTask(BuiltInTask):
 
     def batch_of(self, split: str, indices: Sequence[int]) -> Batch:
         """Some samples of a split that is not augmented."""
-        return self.batches(split)(BatchRequest(0, 0, np.array(indices)))
+        return self.batches(split, self.data.splits[split])(BatchRequest(0, 0, np.array(indices)))
 
     def facts(self) -> DataFacts:
         return DataFacts(self.data.classes, len(self.data.skipped), self.data.fingerprint)
@@ -103,6 +112,12 @@ class ImageTask(BuiltInTask):
     @property
     def is_viewable(self) -> bool:
         return len(self.form.shape) == 3 and self.form.shape[0] in (1, 3)
+
+    def logits_of(self, network: Block, inputs: NDArray, classes: int) -> NDArray:
+        logits, expected = network(inputs), (len(inputs), classes)
+        if (shape := getattr(logits, "shape", type(logits).__name__)) != expected:
+            raise InputError(f"The network must return one array of (samples, classes) = {expected}, not {shape}.")
+        return logits
 
     def predict(self, network: Block, context: Context, source: Path | Any) -> Iterator[Prediction | BadInput]:
         inputs = read_inputs(source, self.preprocessing, self.form)
@@ -125,23 +140,35 @@ class ImageTask(BuiltInTask):
         }
         return Exportable(block, {"data": example}, outputs, about | {"preprocessing": steps})
 
-    def _open_data(self) -> ImageData:
+    def open_data(self) -> ImageData:
         settings = self.config.data
+        options: dict[str, Any] = {"max_skipped_share": settings.max_skipped_share, "needs_labels": self.needs_labels}
         classes = read_class_list(settings.classes) if isinstance(settings.classes, str) else settings.classes
-        if self.config.mode.tests and settings.test_dir and classes:  # the training data need not be at hand
-            return open_test_images(settings.test_dir, classes, max_skipped_share=settings.max_skipped_share)
-        source: Any = settings.source
-        if source == FROM_PYTHON:
-            if (source := self.own_data) is None:
-                raise InputError("This run's data came from Python: pass it again, as Trainer(data=...).")
-        elif source and is_reference(source):
-            source = self.load_code("data.source")()
+        if self.config.tests_without_run:
+            return open_test_images(settings.test_dir or self._source(), classes, **options)
+        if self.config.mode.tests and settings.test_dir:  # the training data need not be at hand
+            return open_test_images(settings.test_dir, classes, **options)
         return open_images(
-            source,
+            self._source(),
             train_dir=settings.train_dir,
             test_dir=settings.test_dir,
             classes=classes,
             val_fraction=settings.val_fraction,
             seed=self.config.seed,
-            max_skipped_share=settings.max_skipped_share,
+            **options,
+        )
+
+    def _source(self) -> Any:
+        source = self.config.data.source
+        if source == FROM_PYTHON:
+            if self.own_data is None:
+                raise InputError("This run's data came from Python: pass it again, as Trainer(data=...).")
+            return self.own_data
+        return self.load_code("data.source")() if source and is_reference(source) else source
+
+
+def _check_mean(mean: tuple[float, ...], images: ImageSet) -> None:
+    if images.white == 255 and max(mean, default=0) > max(images.peak, 1):
+        raise InputError(
+            f"--mean {list(mean)} is beyond white. --mean and --std are on a 0-1 scale: divide both by 255."
         )

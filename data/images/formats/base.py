@@ -14,6 +14,11 @@ from trainer.base.errors import InputError
 class NoLabelsError(InputError):
     """A place without labelled images. As a data set's test split, that is no fault."""
 
+    def __init__(self, message: str, read_unlabelled: "Callable[[], Labelled] | None" = None) -> None:
+        """`read_unlabelled` gives the images that are there, for a task that needs no labels."""
+        super().__init__(message)
+        self.read_unlabelled = read_unlabelled
+
 
 @dataclass(frozen=True)
 class Labelled:
@@ -37,6 +42,14 @@ class Labelled:
     def from_encoded(cls, description: str, images: EncodedImages, labels: Labels) -> "Labelled":
         store = EncodedStore(images)
         return cls(description, store, labels.select(store.kept), store.skipped)
+
+    @classmethod
+    def unlabelled(cls, description: str, images: ImageStore | EncodedImages) -> "Labelled":
+        """All in one class without a name."""
+        labels = Labels([""], np.zeros(len(images), np.int64))
+        if isinstance(images, ImageStore):
+            return cls(description, images, labels)
+        return cls.from_encoded(description, images, labels)
 
     def titled(self, titles: Sequence[str]) -> "Labelled":
         return replace(self, labels=self.labels.titled(titles, self.store.name))

@@ -27,9 +27,12 @@ def read_idx_pair(images: Path) -> Labelled:
     prefix = images.name[: images.name.lower().rindex("images")]
     labels_name = re.compile(rf"{re.escape(prefix)}labels[-._](idx|ubyte)", re.IGNORECASE)
     labels = next(filter(labels_name.match, list_folder(images.parent)[1]), None)
-    if labels is None:
-        raise NoLabelsError(f"{shown(images)} has no labels. Put {prefix}labels-idx1-ubyte beside it.")
     store = ArrayStore(read_idx(images), shown(images), file=images)
+    if labels is None:
+        raise NoLabelsError(
+            f"{shown(images)} has no labels. Put {prefix}labels-idx1-ubyte beside it.",
+            lambda: Labelled.unlabelled(shown(images), store),
+        )
     return Labelled.from_arrays(f"IDX files {shown(images)} and {labels}", store, read_idx(images.with_name(labels)))
 
 

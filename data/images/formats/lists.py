@@ -143,10 +143,13 @@ def _blocks_of_lines(path: Path) -> Iterator[list[str]]:
 
 
 def _read_entries(path: Path, split: str, folder: Path, entries: _Entries) -> Labelled:
-    if not any(entries.labels):
-        raise NoLabelsError(f"{shown(path)} gives its {split} images no labels. Write each line as path,label.")
-    labels = labels_from_cells(entries.labels, lambda row: f"{shown(path)}, line {entries.lines[row]}", _is_lst(path))
     images = ImageFiles(path if split == "train" else path.with_name(f"{path.name}:{split}"), folder, entries.paths)
+    if not any(entries.labels):
+        raise NoLabelsError(
+            f"{shown(path)} gives its {split} images no labels. Write each line as path,label.",
+            partial(Labelled.unlabelled, f"the list {shown(path)}", images),
+        )
+    labels = labels_from_cells(entries.labels, lambda row: f"{shown(path)}, line {entries.lines[row]}", _is_lst(path))
     return Labelled.from_encoded(f"the list {shown(path)}", images, labels)
 
 

@@ -83,7 +83,8 @@ def _read_split(path: Path, images: zipfile.ZipInfo, labels: zipfile.ZipInfo | N
     place = f"{shown(path)}:{_key(images)}"
     if labels is None:
         raise NoLabelsError(
-            f"{place} has no labels. Save them beside it, as y_train for x_train and y_test for x_test."
+            f"{place} has no labels. Save them beside it, as y_train for x_train and y_test for x_test.",
+            lambda: Labelled.unlabelled(place, ArrayStore(_map_member(path, images), place, file=path)),
         )
     store = ArrayStore(_map_member(path, images), place, file=path)
     return Labelled.from_arrays(f"{place} and {_key(labels)}", store, _map_member(path, labels))

@@ -44,6 +44,13 @@ def user_readers(given: UserDatasets) -> Readers:
     return {split: partial(_read, part, split) for split, part in parts.items() if part is not None}
 
 
+def with_dummy_labels(given: Any) -> UserDatasets:
+    """`given`, with labels for an array of images that stands alone or as a split in a mapping."""
+    if isinstance(given, Mapping):
+        return {split: with_dummy_labels(part) for split, part in given.items()}
+    return (given, np.zeros(len(given))) if _is_array(given) else given
+
+
 def _is_array(value: Any) -> bool:
     return hasattr(value, "shape") and hasattr(value, "ndim")
 
