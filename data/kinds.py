@@ -21,7 +21,9 @@ FUNCTIONS = ("branin", "hartmann6", "quadratic", "sigmoid-fit")
 _ENVIRONMENT = re.compile(r"([\w.]+:)?[\w/-]+-v\d+")
 _IMAGE_FILE = re.compile(r".*(\.(npz|rec|lst|bin)|[-.]idx\d-ubyte)|data_batch_\d")
 _BABI_QUESTION = re.compile(r"^\d+ [^\t\n]+\t[^\t\n]+\t[\d ]+\s*$", re.MULTILINE)
-_LANGUAGE = re.compile(r"(.+)\.(?!txt|csv|tsv|tab|psv|dat|xls|ods|zip|tgz|md|py|raw|svm|log|sh)([a-z]{2,3}|source|target)(\.txt)?")
+_LANGUAGE = re.compile(
+    r"(.+)\.(?!txt|csv|tsv|tab|psv|dat|xls|ods|zip|tgz|md|py|raw|svm|log|sh)([a-z]{2,3}|source|target)(\.txt)?"
+)
 _TABLE_IN_OTHER_FORM = (".xlsx", ".xls", ".ods", ".parquet", ".feather")  # the reader says how to convert it
 _HEAD_BYTES = 16 * 1024
 
@@ -75,7 +77,9 @@ def _kind_of_file(path: Path) -> str | None:
 def _has_columns(lines: list[str]) -> bool:
     """Whether most lines have equally many fields, with numbers in the same one."""
     rows = [row.cells for row in split_rows(lines, find_delimiter(lines))]
-    shapes = Counter((len(row), place) for row in rows if len(row) > 1 for place, cell in enumerate(row) if is_number(cell))
+    shapes = Counter(
+        (len(row), place) for row in rows if len(row) > 1 for place, cell in enumerate(row) if is_number(cell)
+    )
     return max(shapes.values(), default=0) > max(0.7 * len(rows), 2)
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from data.archives import gunzipped
 from data.files import CHUNK_BYTES, unreadable, walk
-from data.text import _encoding
+from data.text import encoding_of
 from trainer.base.errors import InputError
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ def input_lines(path: Path) -> Iterator[str | Unreadable]:
     try:
         with gunzipped(path).open("rb") as file:
             head = file.read(CHUNK_BYTES) + file.readline(CHUNK_BYTES)
-        encoding = _encoding(head)
+        encoding = encoding_of([head])
         if b"\0" in head and encoding in ("utf-8", "cp1252"):
             yield Unreadable(str(path), "it is not a text file")
             return

@@ -83,7 +83,8 @@ class BeamSearch:
 
             totals[ends] = -np.inf
             kept = np.argsort(-totals, axis=1, kind="stable")[:, : self.size]
-            totals, parents, tokens = (np.take_along_axis(values, kept, 1) for values in (totals, parents, tokens))
+            totals, parents = np.take_along_axis(totals, kept, 1), np.take_along_axis(parents, kept, 1)
+            tokens = np.take_along_axis(tokens, kept, 1)
             may_improve = totals[:, 0].astype(float) * scale > [best[sentence].score for sentence in sentences]
             live = np.isfinite(totals[:, 0]) & ((ended[sentences] < self.size) | may_improve)
             sentences, totals, parents = sentences[live], totals[live], parents[live].ravel()

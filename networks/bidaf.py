@@ -156,7 +156,9 @@ class AttentionFlow(nn.HybridBlock):  # type: ignore[name-defined]
         super().__init__()
         self.weight = self.params.get("weight", shape=(3, size))
 
-    def hybrid_forward(self, F: Any, passage: Any, question: Any, in_passage: Any, in_question: Any, weight: Any) -> Any:
+    def hybrid_forward(
+        self, F: Any, passage: Any, question: Any, in_passage: Any, in_question: Any, weight: Any
+    ) -> Any:
         # w . [h, u, h * u] = h . (w1 + w3 * u) + w2 . u, which needs no array of every pair's features.
         of_passage, of_question, of_product = F.split(F.expand_dims(weight, 0), 3, axis=1)
         keys = F.broadcast_add(F.broadcast_mul(question, of_product), of_passage)

@@ -122,4 +122,6 @@ def _joined(trees: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
         forks, leaves = forks + len(tree["features"]), leaves + len(tree["leaves"])
     joined = {name: np.concatenate([tree[name] for tree in trees]) for name in trees[0]}
     # MXNet has no empty arrays, and trees that are single leaves have no forks.
-    return {name: array if len(array) else np.zeros((1, *array.shape[1:]), array.dtype) for name, array in joined.items()}
+    return {
+        name: array if len(array) else np.zeros((1, *array.shape[1:]), array.dtype) for name, array in joined.items()
+    }

@@ -30,9 +30,7 @@ class Transformer:
 
     def __call__(self, num_outputs: int) -> Block:
         if self.width % self.heads or self.width % 2:
-            raise InputError(
-                f"network.args: width ({self.width}) must be even and a multiple of heads ({self.heads})."
-            )
+            raise InputError(f"network.args: width ({self.width}) must be even and a multiple of heads ({self.heads}).")
         return TransformerNetwork(self, num_outputs)
 
 

@@ -82,8 +82,9 @@ def choose_languages(texts: Texts, source: str | None, target: str | None) -> La
 
 def pairs_by_split(texts: Texts, languages: Languages, replaced: Iterable[str] = ()) -> dict[str, list[FilePair]]:
     """What `--data` holds, but for the splits that are `replaced`."""
-    stems = _stems_by_split(texts, languages)
-    unnamed = [stem for stem in stems.pop(None, []) if set(languages) <= texts[stem].keys()]
+    by_split = _stems_by_split(texts, languages)
+    stems = {split: found for split, found in by_split.items() if split}
+    unnamed = [stem for stem in by_split.get(None, []) if set(languages) <= texts[stem].keys()]
     if "train" not in stems and unnamed:
         stems["train"] = unnamed
     elif unnamed:

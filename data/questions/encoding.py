@@ -65,7 +65,7 @@ class EncodedQuestions:
             passage, asked = self._texts[question.passage].tokens, self._texts[question.text].tokens
             sides["passage"].append((passage[window], self._matches(passage, asked)[window]))
             sides["question"].append((asked, self._matches(asked, passage)))
-        batch = {}
+        batch: dict[str, np.ndarray] = {}
         for side, rows in sides.items():
             width = math.ceil(max(len(tokens) for tokens, _ in rows) / _WIDTH_STEP) * _WIDTH_STEP
             words = np.zeros((len(rows), width), np.int32)
@@ -73,7 +73,11 @@ class EncodedQuestions:
             matches = np.zeros((len(rows), width, MATCH_FEATURES), np.float32)
             for row, (tokens, features) in enumerate(rows):
                 real = row, slice(len(tokens))
-                words[real], characters[real], matches[real] = self._word_ids[tokens], self._character_ids[tokens], features
+                words[real], characters[real], matches[real] = (
+                    self._word_ids[tokens],
+                    self._character_ids[tokens],
+                    features,
+                )
             batch |= {f"{side}_words": words, f"{side}_characters": characters, f"{side}_matches": matches}
         return batch
 

@@ -9,8 +9,8 @@ from typing import Any
 from data.archives import is_archive, unpacked
 from data.cache import shown
 from data.files import list_folder, walk
-from data.questions.babi import read_stories
 from data.lines import Unreadable, input_lines
+from data.questions.babi import read_stories
 from data.questions.records import Entry, Line
 from data.questions.squad import parse, read_document, read_json_lines, read_value
 from data.splits import split_called, split_mentioned

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from data.cache import shown
-from data.questions.files import find_files, read_questions
 from data.lines import Unreadable
+from data.questions.files import find_files, read_questions
 from data.questions.records import Question
 from data.splits import SPLITS
 from trainer.base.errors import InputError
@@ -33,7 +33,11 @@ class QuestionData:
 
 
 def open_questions(
-    source: str | None = None, train_dir: str | None = None, test_dir: str | None = None, val_fraction: float = 0, seed: int = 0
+    source: str | None = None,
+    train_dir: str | None = None,
+    test_dir: str | None = None,
+    val_fraction: float = 0,
+    seed: int = 0,
 ) -> QuestionData:
     """With `test_dir` alone, only the test split."""
     splits, skipped = {}, 0
@@ -64,7 +68,7 @@ def _files_by_split(source: str | None, train_dir: str | None, test_dir: str | N
             files[split] = next((found[choice] for choice in choices if choice in found), next(iter(found.values())))
     if source and "train" not in files:
         raise InputError(
-            f"{source} holds only files that are named for validation or testing. Name the training data by --train-dir."
+            f"{source} holds only files named for validation or testing. Name the training data by --train-dir."
         )
     # A file that --test-dir picks from the folder of --data must not also train, or choose the best checkpoint.
     tested = {path.resolve() for path in files.get("test", [])}

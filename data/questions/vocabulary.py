@@ -50,7 +50,9 @@ class Vocabulary:
                 characters[character] += count
         learned = dict.fromkeys(_commonest(words, max_words))
         others = [word for word in vectors if word not in learned]
-        return cls(list(learned), _commonest(characters, _MAX_CHARACTERS), others, len(next(iter(vectors.values()), ())))
+        return cls(
+            list(learned), _commonest(characters, _MAX_CHARACTERS), others, len(next(iter(vectors.values()), ()))
+        )
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Vocabulary":

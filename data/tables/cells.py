@@ -21,7 +21,9 @@ def _in_any_case(*words: str) -> frozenset[str]:
 # Only the capital NA: "na" and "Na" are names of syllables and of an element.
 MISSING = SPREADSHEET_ERRORS | {"", "NA", "<NA>", "?", "\\N"} | _in_any_case("n/a", "#n/a", "#nv", "NaN", "NaT", "null")
 # Among words, these may mean something.
-MISSING_AMONG_NUMBERS = MISSING | _in_any_case("na", "n.a.", "none", "missing", ".", "..", "-", "--", "\u2013", "\u2014")
+MISSING_AMONG_NUMBERS = MISSING | _in_any_case(
+    "na", "n.a.", "none", "missing", ".", "..", "-", "--", "\u2013", "\u2014"
+)
 FOREIGN = "foreign"
 """The fault of a cell that does not even look like what was asked for."""
 

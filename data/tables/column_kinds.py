@@ -17,7 +17,9 @@ from data.tables.table import Table
 log = logging.getLogger(__name__)
 
 _ID_WORDS = {"id", "uid", "uuid", "guid"}
-_ID_NAMES = re.compile(r"#|index|idx|unnamed:0|row(names?|id)?|(row|sample|serial|case|record|sl|s)?\.?(no|nr|number)\.?")
+_ID_NAMES = re.compile(
+    r"#|index|idx|unnamed:0|row(names?|id)?|(row|sample|serial|case|record|sl|s)?\.?(no|nr|number)\.?"
+)
 _ZERO_PADDED = re.compile(r"^0\d\d+$", re.MULTILINE)
 _FEW_VALUES = 12
 _STRAY_SHARE = 0.1

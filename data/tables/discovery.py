@@ -24,12 +24,18 @@ def table_files(path: Path, depth: int = 0) -> dict[str, Path]:
     if not path.exists():
         raise InputError(f"The data '{path}' does not exist. Check the path.")
     if not path.is_dir():
-        return table_files(unpacked(path), depth + 1) if is_archive(path.name) and depth < _MAX_NESTING else {"train": path}
+        return (
+            table_files(unpacked(path), depth + 1)
+            if is_archive(path.name) and depth < _MAX_NESTING
+            else {"train": path}
+        )
     folders, files = list_folder(path)
     files = [name for name in files if not NOTES.match(name) and "submission" not in name.lower()]
     names = list(filter(is_table_name, files)) or list(filter(split_called, folders)) or files or folders
     if not names or depth >= _MAX_NESTING:
-        raise InputError(f"{shown(path)} holds no table. Give a CSV or LIBSVM file, or a folder with train and test files.")
+        raise InputError(
+            f"{shown(path)} holds no table. Give a CSV or LIBSVM file, or a folder with train and test files."
+        )
     if len(names) == 1:
         return table_files(path / names[0], depth + 1)
     groups: dict[str | None, list[str]] = {}

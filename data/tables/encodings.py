@@ -96,7 +96,7 @@ class Columns:
     categories: list[Category]
     recipe: ClassVar[str] = (
         "A float32 row has the inputs of each of `numbers`, then of each of `categories`. "
-        "A number x gives z = (x - centre) / scale, or sign(z) * (3 + ln(|z| - 2)) where |z| > 3; a missing one gives 0. "
+        "A number x gives z = (x - centre) / scale, or sign(z) * (3 + ln(|z| - 2)) if |z| > 3; a missing one gives 0. "
         "With marks_missing, a second input follows: 1 if it is missing, else 0. "
         "With date_part, x is the days since 1970, the month from 1, the weekday from Monday = 0, or the hour. "
         "A category gives an input for each of its values: 1 for the one that equals the cell, else 0. Before that the "
@@ -146,7 +146,9 @@ class SparseFeatures:
     indices: list[int]
     scales: list[float]
     columns: ClassVar[list[str]] = []
-    recipe: ClassVar[str] = "Input i of a float32 row is the value of the LIBSVM index indices[i], divided by scales[i]."
+    recipe: ClassVar[str] = (
+        "Input i of a float32 row is the value of the LIBSVM index indices[i], divided by scales[i]."
+    )
 
     @classmethod
     def fit(cls, table: SparseTable, rows: np.ndarray) -> "SparseFeatures":
@@ -166,7 +168,9 @@ class SparseFeatures:
 
     def encode(self, table: Table, problems: Problems) -> sparse.csr_matrix:
         if not isinstance(table, SparseTable):
-            raise InputError(f"This run learned from sparse features, so {table.origin.place} must be in LIBSVM's form.")
+            raise InputError(
+                f"This run learned from sparse features, so {table.origin.place} must be in LIBSVM's form."
+            )
         features, known = table.features, np.array(self.indices, np.int32)
         places = np.minimum(np.searchsorted(known, features.indices), self.width - 1).astype(np.int32)
         is_known = known[places] == features.indices

@@ -131,8 +131,10 @@ class _Shape:
         others = zip(*(row.cells for row in rows[1:] if len(row.cells) == self.width), strict=True)
         repetitive = {column for column, cells in enumerate(others) if min(Counter(cells).values()) > 2}
         texts = repetitive - set(self._numeric)
-        return bool(texts) and not any(rows[0].cells[column : column + 1] == [""] for column in texts) and not (
-            texts & self._recurring(rows[0])
+        return (
+            bool(texts)
+            and not any(rows[0].cells[column : column + 1] == [""] for column in texts)
+            and not (texts & self._recurring(rows[0]))
         )
 
     def _recurring(self, row: Row) -> set[int]:

@@ -110,7 +110,9 @@ def _fit_inputs(table: Table, rows: np.ndarray, kinds: dict[str, ColumnKind], re
                 log.info("Columns of kind %s: %s", kind, abridged(names))
         for reason in *_REASONS.values(), _NO_VARIETY:
             if names := [n for n, kind in kinds.items() if n not in used and _REASONS.get(kind, _NO_VARIETY) == reason]:
-                log.warning("Not learning from %s: %s. The setting table.kinds overrules that.", abridged(names), reason)
+                log.warning(
+                    "Not learning from %s: %s. The setting table.kinds overrules that.", abridged(names), reason
+                )
         return columns
     if not reads_text and (reads_text is False or not texts):
         cure = "--network char_rnn reads a text by character" if texts else "Check --label and --ignore"

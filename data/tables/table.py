@@ -111,7 +111,9 @@ class Table:
     def numbers(self, name: str) -> Parsed:
         if name not in self._numbers:
             told = self.origin.options.decimal
-            parsed = read_numbers(self.cells(name), self.missing(True), lambda: told or self._mark_for(name), bool(told))
+            parsed = read_numbers(
+                self.cells(name), self.missing(True), lambda: told or self._mark_for(name), bool(told)
+            )
             if (is_code := np.isin(parsed.values, self._missing_numbers)).any():  # -999 also as -999.0
                 parsed = replace(parsed, values=np.where(is_code, np.nan, parsed.values))
             self._numbers[name] = parsed

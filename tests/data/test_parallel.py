@@ -59,7 +59,9 @@ def test_a_file_as_people_save_it_gives_the_clean_pairs(way):
     assert read("\n".join(ENGLISH), SAVED[way]) == CLEAN
 
 
-@given(st.lists(st.text("aß \t\xa0\u2028\x85\x0c", max_size=8), min_size=1, max_size=8), st.sampled_from(["\n", "\r\n"]))
+@given(
+    st.lists(st.text("aß \t\xa0\u2028\x85\x0c", max_size=8), min_size=1, max_size=8), st.sampled_from(["\n", "\r\n"])
+)
 def test_only_a_line_ending_ends_a_sentence(tmp_path_factory, lines, ending):
     folder = tmp_path_factory.mktemp("pairs")
     (folder / "a.en").write_text("".join(f"{number}\n" for number in range(len(lines))))
@@ -74,7 +76,9 @@ def test_unequal_files_say_where_they_part(short):
     sides = {"en": ["a" * size for size in sizes], "de": ["b" * (size * 6 // 5) for size in sizes]}
     del sides[short][120]
     longer = "de" if short == "en" else "en"
-    with pytest.raises(InputError, match=rf"a.{short} has 199.*line 200 on, a.{longer} has no partner.*near line 121\."):
+    with pytest.raises(
+        InputError, match=rf"a.{short} has 199.*line 200 on, a.{longer} has no partner.*near line 121\."
+    ):
         read("\n".join(sides["en"]), "\n".join(sides["de"]))
 
 

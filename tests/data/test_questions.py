@@ -27,7 +27,9 @@ RECORDS = [
     {"context": PASSAGE, "question": "Where?", "answers": [{"text": "Lyon", "answer_start": 21}]},
 ]
 DOCUMENT = {
-    "data": [{"paragraphs": [{"context": PASSAGE, "qas": [{k: r[k] for k in ("question", "answers")} for r in RECORDS]}]}]
+    "data": [
+        {"paragraphs": [{"context": PASSAGE, "qas": [{k: r[k] for k in ("question", "answers")} for r in RECORDS]}]}
+    ]
 }
 STORIES = (
     "1 Mary went to the garden.\n2 John left the garden.\n3 Where is Mary? \tgarden\t1\n"
@@ -176,7 +178,9 @@ def test_a_folder_without_one_set_of_training_files_is_refused():
 
 def test_validation_takes_whole_passages_and_stories():
     write_squad(Path("all.json"), paragraphs(20))
-    Path("all.txt").write_text("".join(STORIES.replace("went", f"went{n}").replace("ran", f"ran{n}") for n in range(10)))
+    Path("all.txt").write_text(
+        "".join(STORIES.replace("went", f"went{n}").replace("ran", f"ran{n}") for n in range(10))
+    )
     for name, key in ("all.json", lambda text: text), ("all.txt", lambda text: text.split()[1]):
         splits = open_questions(name, val_fraction=0.25).splits
         train, val = ({key(each.passage) for each in questions} for questions in splits.values())
@@ -243,7 +247,10 @@ VECTORS = "the 1 2\n. . . 9 9\nThe 8 8\nrare 7 7\nCafé -3 4e-1\n"
 def test_vectors_are_those_of_the_first_and_the_wanted_words(content):
     Path("glove.txt").write_text(content, "utf-8")
     vectors = read_vectors(Path("glove.txt"), {"café", "."}, first=3)
-    assert {word: vector.tolist() for word, vector in vectors.items()} == {"the": [1, 2], "café": pytest.approx([-3, 0.4])}
+    assert {word: vector.tolist() for word, vector in vectors.items()} == {
+        "the": [1, 2],
+        "café": pytest.approx([-3, 0.4]),
+    }
 
 
 @pytest.mark.parametrize(

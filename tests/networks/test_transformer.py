@@ -75,7 +75,9 @@ def test_gradients_match_finite_differences(network):
 
     def total(moved):
         rows = zip(mix, SOURCE, TARGET, strict=True)
-        return sum((row[target > 0] * by_the_book(weights | moved, source, target)).sum() for row, source, target in rows)
+        return sum(
+            (row[target > 0] * by_the_book(weights | moved, source, target)).sum() for row, source, target in rows
+        )
 
     for name, parameter in parameters(network).items():
         nudge = random.normal(size=parameter.shape) * 1e-6

@@ -59,7 +59,8 @@ def test_own_spellings_of_missing():
 
 
 @pytest.mark.parametrize(
-    "form", ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%Y-%m-%dT01:00+01:00"]
+    "form",
+    ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%Y-%m-%dT01:00+01:00"],
 )
 def test_dates(form):
     cells = [datetime.date(2024, 2, day).strftime(form) for day in (1, 29)]

@@ -65,7 +65,7 @@ SAME = {
     "NumPy's header": "# " + CLEAN,
     "group names": "Item,Size,Size,Origin,Sale,Sale\n" + CLEAN,
     "units row": inserted(["", "g", "cm", "", "EUR", ""], 1),
-    "empty rows": inserted([""] * 6) + [[], [" "], [""] * 6],
+    "empty rows": [*inserted([""] * 6), [], [" "], [""] * 6],
     "empty columns": [["", *row, "", ""] for row in ROWS],
     "separator after each row": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "separator after the header": f"{HEADER},\n{BODY}",
@@ -227,7 +227,12 @@ def test_libsvm_keeps_the_commonest_features(caplog):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [("1 3:0,5", "'3:0,5' where index:value"), ("1 3:1 3:2", "twice"), ("1,2 3:1", "labels 1,2"), ("1 3:1e60", "32 bits")],
+    [
+        ("1 3:0,5", "'3:0,5' where index:value"),
+        ("1 3:1 3:2", "twice"),
+        ("1,2 3:1", "labels 1,2"),
+        ("1 3:1e60", "32 bits"),
+    ],
 )
 def test_a_bad_libsvm_line_is_named(line, message):
     with pytest.raises(InputError, match=f"line 9 .*{message}"):

@@ -102,7 +102,9 @@ def test_a_resume_takes_moved_data_but_not_changed_data():
 
 
 @pytest.mark.parametrize("network", ["mlp", "forest"])
-@pytest.mark.parametrize("balance", [{"class_weights": "balanced"}, {"class_weights": "1,9"}, {"balanced_sampling": True}])
+@pytest.mark.parametrize(
+    "balance", [{"class_weights": "balanced"}, {"class_weights": "1,9"}, {"balanced_sampling": True}]
+)
 def test_balancing_gives_a_rare_class_its_say(network, balance):
     # At x = 1 the rare class is a quarter of the rows: outvoted, unless it weighs more.
     rows = [["x", "kind"], *[["0", "common"]] * 120, *[["1", "common"]] * 60, *[["1", "rare"]] * 20]

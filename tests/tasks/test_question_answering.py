@@ -171,7 +171,10 @@ def test_a_users_network_trains_and_changed_data_is_refused(data):
         trainer(resume=True).train()
 
     Path("glove.txt").write_text("oslo 1 2 3\n")
-    for settings, message in ({"network.args": {"outputs": 1}}, "start and end"), ({"word_vectors": "glove.txt"}, "`vectors`"):
+    for settings, message in (
+        ({"network.args": {"outputs": 1}}, "start and end"),
+        ({"word_vectors": "glove.txt"}, "`vectors`"),
+    ):
         with pytest.raises(InputError, match=message):
             trainer(own, settings, folder="other")
 

@@ -129,7 +129,7 @@ def test_validation_can_leave_bleu_to_the_test(settings):
     summary = trainer(settings, {"translation.val_beam_size": 0}, train_steps=2).train()
     assert "bleu" not in records(split="val")[0]
     assert "bleu" in summary.metrics["test"]
-    with pytest.raises(InputError, match="raise translation.val_beam_size"):
+    with pytest.raises(InputError, match=r"raise translation\.val_beam_size"):
         trainer(settings, {"translation.val_beam_size": 0}, folder="other", best_metric="bleu")
 
 

@@ -157,7 +157,9 @@ class Tabular(TableTask):
     def _answers(self, network: Block, context: Context, inputs: Any) -> Iterator[dict[str, Any]]:
         fitted, size = self.preprocessing, self.config.data.batch_size
         for start in range(0, inputs.shape[0], size):
-            outputs = self._run(network, to_device(fitted.inputs.dense(inputs[start : start + size]), context)).asnumpy()
+            outputs = self._run(
+                network, to_device(fitted.inputs.dense(inputs[start : start + size]), context)
+            ).asnumpy()
             if self.classes:
                 yield from (class_prediction(logits, self.classes, self.config.mode.top_k) for logits in outputs)
             else:

@@ -71,7 +71,9 @@ class Translation(BuiltInTask):
         so_far = np.where(target == PADDING, PADDING, np.insert(target[:, :-1], 0, START, axis=1))
         logits, expected = network(source, to_device(so_far, source.context)), (*target.shape, len(self.subwords))
         if (shape := getattr(logits, "shape", type(logits).__name__)) != expected:
-            raise InputError(f"The network must return one array of (sentences, time, pieces) = {expected}, not {shape}.")
+            raise InputError(
+                f"The network must return one array of (sentences, time, pieces) = {expected}, not {shape}."
+            )
         lengths = (batch["target"] != PADDING).sum(axis=1)
         values, tokens = sequence_cross_entropy(
             logits, batch["target"], lengths, settings.label_smoothing, settings.smoothing, training
@@ -110,7 +112,9 @@ class Translation(BuiltInTask):
         return Samples(texts={"translations": rows})
 
     def predict(self, network: Block, context: Context, source: Path | Any) -> Iterator[Prediction | BadInput]:
-        return Translator(network, self.subwords, self.config, self.config.translation.beam_size).predict(source, context)
+        return Translator(network, self.subwords, self.config, self.config.translation.beam_size).predict(
+            source, context
+        )
 
     def exportable(self, network: Block) -> Exportable:
         raise InputError(
@@ -146,4 +150,6 @@ def _check_settings(config: Config) -> None:
     if config.data.drop_last:
         raise InputError("Batches of sentences are filled by --batch-tokens, and none is last: leave out --drop-last.")
     if config.run.best_metric == "bleu" and not config.translation.val_beam_size:
-        raise InputError("--best-metric bleu needs translations of the validation text: raise translation.val_beam_size.")
+        raise InputError(
+            "--best-metric bleu needs translations of the validation text: raise translation.val_beam_size."
+        )

@@ -12,7 +12,9 @@ def value_sums(predictions: np.ndarray, targets: np.ndarray) -> Sums:
     """Both are (rows, labels), in the labels' units. Less a constant near their mean, they keep more digits."""
     errors = predictions - targets
     terms = {"squared": errors**2, "absolute": np.abs(errors), "target": targets, "target_squared": targets**2}
-    sums = {f"{name}/{label}": total for name, term in terms.items() for label, total in enumerate(term.sum(0).tolist())}
+    sums = {
+        f"{name}/{label}": total for name, term in terms.items() for label, total in enumerate(term.sum(0).tolist())
+    }
     return {"samples": len(targets), **sums}
 
 

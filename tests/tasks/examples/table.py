@@ -3,7 +3,13 @@ from tests.tables.support import fruit, write
 
 def settings(folder):
     network = {"name": "mlp", "args": {"hidden": [16]}}
-    return {"data": str(write(fruit(), folder / "fruit.csv")), "label": "kind", "network": network, "epochs": 8, "lr": 0.05}
+    return {
+        "data": str(write(fruit(), folder / "fruit.csv")),
+        "label": "kind",
+        "network": network,
+        "epochs": 8,
+        "lr": 0.05,
+    }
 
 
 def learned(summary):

@@ -15,7 +15,9 @@ class TranslationSettings:
         None, "the ending of their translations", flag="target-language", metavar="de", check=str.lower
     )
     lowercase: bool = setting(False, "lower-case all text, and so BLEU")
-    vocabulary_size: int = setting(4000, "the most pieces, for both languages (default: by the data)", least=8, most=1_000_000)
+    vocabulary_size: int = setting(
+        4000, "the most pieces, for both languages (default: by the data)", least=8, most=1_000_000
+    )
     character_coverage: float = setting(1.0, "the share of the text whose characters get a piece", least=0.98, most=1)
     batch_tokens: int = setting(
         2048, "the most tokens on a side of a batch, with padding (default: by the data)", flag="batch-tokens", least=1
