@@ -12,7 +12,7 @@ from experiments.support import TRAIN, checkpoints, median_step_ms, write_images
 
 BATCH, STEPS, WARM_UP, ROUNDS = 64, 25, 5, 3
 LINKS = {"1 Gbit/s": (125e6, 100e-6), "10 Gbit/s": (1.25e9, 30e-6)}  # bytes a second, and seconds for a message
-SMALL_EXCHANGES = 4  # in each step: two small gathers, each after a barrier
+SMALL_EXCHANGES = 4  # in each step: two small gathers, each of sizes and then values
 
 
 def step_ms(images: Path, run: Path, ranks: int) -> float:

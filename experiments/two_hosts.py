@@ -32,10 +32,22 @@ def ip(command: str) -> str:
     return subprocess.check_output(["ip", *command.split()], text=True)
 
 
-def signal_host(host: str, number: int) -> None:
-    for pid in ip(f"netns pids {host}").split():
+def descendants(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [
+        each for file in lists for child in map(int, file.read_text().split()) for each in (child, *descendants(child))
+    ]
+
+
+def on_second_host(job: "subprocess.Popen[bytes]") -> list[int]:
+    """Those of the job's own processes that run there."""
+    return [pid for pid in descendants(job.pid) if ip(f"netns identify {pid}").strip() == SECOND]
+
+
+def signal_all(pids: list[int], number: int) -> None:
+    for pid in pids:
         with suppress(ProcessLookupError):
-            os.kill(int(pid), number)
+            os.kill(pid, number)
 
 
 @contextmanager
@@ -50,7 +62,6 @@ def two_hosts() -> Iterator[None]:
         yield
     finally:
         for host in HOSTS.values():
-            signal_host(host, signal.SIGKILL)
             ip(f"netns delete {host}")
 
 
@@ -82,14 +93,18 @@ def main(folder: Path) -> None:
         require(job.poll() is None, "The run ended early.")
         time.sleep(0.01)
     # As in a power cut, no connection is closed and no process is seen to end.
+    lost = on_second_host(job)
     ip(f"-n {SECOND} link set {LINK} down")
-    signal_host(SECOND, signal.SIGSTOP)
+    signal_all(lost, signal.SIGSTOP)
     lost_at = time.monotonic()
-    status = job.wait(120)
+    try:
+        status = job.wait(120)
+    finally:
+        job.kill()
+        signal_all(lost, signal.SIGKILL)
     require(status, "The job did not fail.")
     print(f"Lost a host: the job ended {time.monotonic() - lost_at:.1f} s later, with status {status}.", flush=True)
 
-    signal_host(SECOND, signal.SIGKILL)
     ip(f"-n {SECOND} link set {LINK} up")
     start = checkpoints(folder / "run")[-1].name
     require(launch(folder, "run").wait(600) == 0, "The resumed run failed.")

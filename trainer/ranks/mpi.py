@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -54,12 +55,16 @@ class MpiWorld(World):
         atexit.register(self._leave)
 
     def gather(self, value: T) -> list[T]:
-        self._meet()
-        return self._work.allgather(value)
+        if self._failure:
+            raise self._failure
+        message, sizes = pickle.dumps(value), np.zeros(self.size, np.int64)
+        self._wait(self._work.Iallgather(np.array([len(message)], np.int64), sizes))
+        messages = np.empty(sizes.sum(), np.uint8)
+        self._wait(self._work.Iallgatherv([message, MPI.BYTE], [messages, sizes, MPI.BYTE]))
+        return [pickle.loads(part.data) for part in np.split(messages, sizes.cumsum()[:-1])]
 
     def broadcast(self, value: T) -> T:
-        self._meet()
-        return self._work.bcast(value)
+        return self.gather(value if self.leads else None)[0]  # type: ignore[return-value]
 
     def sum(self, values: np.ndarray) -> None:
         for start in range(0, len(values), _LARGEST_MESSAGE):
@@ -82,13 +87,9 @@ class MpiWorld(World):
                     raise self._failure from error
             raise
 
-    def _meet(self) -> None:
-        """Wait until all are here: MPI's own waiting burns a core, and never learns of a failure."""
-        if self._failure:
-            raise self._failure
-        self._wait(self._work.Ibarrier())
-
     def _wait(self, request: Any) -> None:
+        """Every exchange ends here: MPI's blocking calls burn a core, and never learn of a failure."""
+        self._latest = request  # it holds buffers that MPI may still write to after a failure
         previous = (self.rank - 1) % self.size
         started = before = time.monotonic()
         silence = 0.0
@@ -123,6 +124,9 @@ class MpiWorld(World):
         return heard
 
     def _leave(self) -> None:
+        if not self._failure:
+            with suppress(TrainerError), self.guarded():
+                self.gather(None)  # a rank that is lost now must not hold the others in MPI's farewell
         self._leaving.set()
         if self._failure and not self.leads:
             time.sleep(_GRACE_SECONDS)
