@@ -33,10 +33,8 @@ def ip(command: str) -> str:
 
 
 def descendants(pid: int) -> list[int]:
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    return [
-        each for file in lists for child in map(int, file.read_text().split()) for each in (child, *descendants(child))
-    ]
+    words = " ".join(file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children"))
+    return [each for child in map(int, words.split()) for each in (child, *descendants(child))]
 
 
 def on_second_host(job: "subprocess.Popen[bytes]") -> list[int]:

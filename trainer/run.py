@@ -12,6 +12,7 @@ from typing import Any
 from trainer.base.errors import TrainerError
 from trainer.base.files import replace_file
 from trainer.report.console import Console
+from trainer.report.page import Report
 from trainer.report.records import Records
 from trainer.report.samples import Samples
 from trainer.report.summary import SUMMARY_FILE, Status, Summary, describe_best
@@ -22,6 +23,8 @@ from trainer.storage.checkpoint import Checkpoint
 from trainer.storage.store import CheckpointStore, ranked
 
 log = logging.getLogger(__name__)
+
+REPORT_SECONDS = 15
 
 
 class Run:
@@ -52,6 +55,7 @@ class WrittenRun(Run):
         self.saved_step, self.saved_batches = self._saved_position()
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._pending: Future[None] | None = None
+        self._report, self._reported_at = Report(store.run, state.config, state.environment), self.saved_at
 
     def record(self, split: str, epoch: int, metrics: Mapping[str, float]) -> None:
         step = self._state.optimizer.global_step
@@ -62,9 +66,12 @@ class WrittenRun(Run):
             self.board.scalars(step, {f"{split}/{name}": value for name, value in metrics.items()})
         record = {"step": step, "epoch": epoch, "batches": self._state.progress.batches, "split": split, **metrics}
         self._records.add(record)
+        if time.monotonic() - self._reported_at >= REPORT_SECONDS:
+            self._start_report()  # not waited for: a fault comes up with the last one
         self.on_record(record)
 
     def show(self, split: str, details: Mapping[str, Any], samples: Samples) -> None:
+        self._report.show(split, self._state.optimizer.global_step, details, samples)
         if self.board:
             self.board.samples(self._state.optimizer.global_step, split, samples)
 
@@ -97,12 +104,18 @@ class WrittenRun(Run):
 
     def summarise(self, status: Status, test: Mapping[str, float] | None = None) -> Summary:
         self.wait()
-        return self._write_summary(status, self._state.optimizer.global_step, self._state.progress.skipped_steps, test)
+        self._write_summary(status, self._state.optimizer.global_step, self._state.progress.skipped_steps, test)
+        self._start_report().result()
+        return self._summary
 
     def close(self) -> None:
         self._writer.shutdown()
         if self.board:
             self.board.close()
+
+    def _start_report(self) -> Future[None]:
+        self._reported_at = time.monotonic()
+        return self._writer.submit(lambda: self._report.write(self._summary))
 
     def _commit(self, files: dict[str, bytes], facts: dict[str, Any]) -> None:
         # The curves go first, so that no checkpoint is ahead of them.
@@ -112,13 +125,13 @@ class WrittenRun(Run):
         self.store.save(files, facts, self._state.config.run.keep_checkpoints)
         self._write_summary("running", facts["step"], facts["skipped_steps"], None)
 
-    def _write_summary(self, status: Status, step: int, skipped: int, test: Mapping[str, float] | None) -> Summary:
+    def _write_summary(self, status: Status, step: int, skipped: int, test: Mapping[str, float] | None) -> None:
         manifests, config, data = self.store.manifests(), self._state.config, self._state.data
         names = {path: path.relative_to(self.store.run).as_posix() for path in manifests}
         last = next(reversed(manifests), None)
         best = next(iter(ranked(manifests)), last)
         metrics = {"val": manifests[best]["val"] if best else None, "test": test}
-        summary = Summary(
+        self._summary = Summary(
             status=status,
             task=config.task or "",
             global_step=step,
@@ -130,8 +143,7 @@ class WrittenRun(Run):
             best=describe_best(config.run.best_metric or "", manifests[best], names[best]) if best else None,
             last_checkpoint=names[last] if last else None,
         )
-        replace_file(self.store.run / SUMMARY_FILE, f"{summary.to_json()}\n".encode())
-        return summary
+        replace_file(self.store.run / SUMMARY_FILE, f"{self._summary.to_json()}\n".encode())
 
     def _saved_position(self) -> tuple[int, int]:
         last = next(reversed(self.store.manifests().values()), {})
