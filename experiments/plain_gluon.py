@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 vars(np).setdefault("bool", bool)  # what any script needs to import MXNet and GluonCV today
-sys.modules.update(dict.fromkeys(["cv2", "torch"]))  # type: ignore[arg-type]
+sys.modules["cv2"] = None  # type: ignore[assignment]
 
 import mxnet as mx  # noqa: E402
 from gluoncv import model_zoo  # noqa: E402

@@ -58,13 +58,10 @@ def open_questions(
 
 
 def _files_by_split(source: str | None, train_dir: str | None, test_dir: str | None) -> dict[str, list[Path]]:
-    found = find_files(Path(source).expanduser()) if source else {}
-    files = {split: paths for split, paths in found.items() if split}
-    if None in found:
-        files["train"] = sorted(found[None] + files.get("train", []))
-    for split, path, choices in ("train", train_dir, ("train", None)), ("test", test_dir, ("test", "val", None)):
+    files = _found_in(source) if source else {}
+    for split, path, choices in ("train", train_dir, ("train",)), ("test", test_dir, ("test", "val")):
         if path:
-            found = find_files(Path(path).expanduser())
+            found = _found_in(path)
             files[split] = next((found[choice] for choice in choices if choice in found), next(iter(found.values())))
     if source and "train" not in files:
         raise InputError(
@@ -76,6 +73,13 @@ def _files_by_split(source: str | None, train_dir: str | None, test_dir: str | N
         others = [path for path in files[split] if path.resolve() not in tested]
         files[split] = others or (files[split] if split == "train" else [])
     return {split: files[split] for split in SPLITS if files.get(split)}
+
+
+def _found_in(source: str) -> dict[str, list[Path]]:
+    """Files that name no split are for training."""
+    found = find_files(Path(source).expanduser())
+    files = {split: paths for split, paths in found.items() if split}
+    return files | ({"train": sorted(found[None] + files.get("train", []))} if None in found else {})
 
 
 def _read_all(paths: Sequence[Path]) -> list[Question]:

@@ -25,7 +25,7 @@ def loader_of(images, kinds, **options):
 
 
 def joined(batches):
-    batches = list(batches)
+    batches = list(filter(None, batches))  # a rank without rows has an empty batch
     return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
 
 

@@ -39,7 +39,7 @@ def test_ranks_share_out_each_batch_as_array_split_does(size, batch_size, drop_l
     whole = Loader(size, echo, **options)
     assert len(set(order(whole))) == len(order(whole)) == size - drop_last * (size % batch_size)
     for rank in range(ranks):
-        shares = [batch["index"].tolist() for batch in Loader(size, echo, **options, part=(rank, ranks)).epoch()]
+        shares = [list(batch.get("index", ())) for batch in Loader(size, echo, **options, part=(rank, ranks)).epoch()]
         assert shares == [np.array_split(batch["index"], ranks)[rank].tolist() for batch in whole.epoch()]
         assert len(shares) == len(whole)
 

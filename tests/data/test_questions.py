@@ -100,7 +100,7 @@ def test_a_babi_answer_is_the_mention_in_its_supporting_line(change):
         (as_lines([RECORDS[0], RECORDS[1] | {"id": "q7", "answers": []}]), r'line 2 \(id q7\): it needs "answers"'),
         (as_lines([RECORDS[0], RECORDS[1] | {"context": " "}]), 'line 2: "context" is missing'),
         ("{oops\n" + as_lines(RECORDS), "line 1: not valid JSON"),
-        (LAYOUTS["indented"][:60], "line 5, column .*not valid JSON"),
+        (LAYOUTS["indented"][:60], "line 6, column 9: not valid JSON"),
         ("[" * 100_000, "not valid JSON"),
         ('{"data": 3}', '"data" must be a list'),
         ('{"data": []}', "no question with an answer"),

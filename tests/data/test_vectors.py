@@ -48,7 +48,7 @@ def test_a_bad_line_is_reported_in_its_place():
 
 @pytest.mark.parametrize("line", ["1,(2.5)", "(1),(2)", "1;(2,5)", '1,"1,200.5"', "1,2-"])
 def test_a_spreadsheets_number_formats_are_not_misread(line):
-    assert read(line) == ["it holds something other than numbers"]
+    assert read(f"3,4\n{line}") == [[3, 4], "it holds something other than numbers"]
 
 
 def test_arrays_and_python_values():

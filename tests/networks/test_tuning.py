@@ -1,8 +1,12 @@
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 
-from tests.support import assert_close, finish, make, photos, sequence, start, weights
+from experiments.support import TRAIN, write_images
+from tests.support import ROOT, assert_close, make, sequence, weights
 from trainer import build_network, mx
 
 nn = mx.gluon.nn
@@ -29,16 +33,15 @@ def test_a_checkpoint_loads_into_the_plain_network():
 
 
 def test_a_resnet_step_runs_no_reference_kernel():
-    arguments = ["--data", photos("photos", size=(32, 32)), "--network", "cifar_resnet20_v1", "--train-steps", 1]
-
-    def reference_kernels(*more):
-        out = finish(start(*arguments, *more, env=os.environ | {"MKLDNN_VERBOSE": "1"})).out
+    def reference_kernels(*command):
+        out = subprocess.check_output(list(map(str, command)), text=True, env=os.environ | {"MKLDNN_VERBOSE": "1"})
         kernels = [line.split(",")[3:6] for line in out.splitlines() if ",exec," in line]
         assert any(direction.startswith("backward") for _, _, direction in kernels)
         return {name for name, how, direction in kernels if "ref" in how and direction.startswith("backward")}
 
-    assert reference_kernels("--no-tuned")
-    assert not reference_kernels()
+    images, network = write_images(Path("images.npz"), 20, (32, 32, 3)), "cifar_resnet20_v1"
+    assert reference_kernels(sys.executable, ROOT / "experiments/plain_gluon.py", images, network, "adam", 16, 1, 0)
+    assert not reference_kernels(*TRAIN, "--data", images, "--network", network, "--train-steps", 1)
 
 
 class Shaped(nn.HybridBlock):

@@ -43,7 +43,10 @@ def train_all(way):
         if world.leads:
             folder.mkdir(parents=True)
         settings = world.broadcast(example.settings(folder) if world.leads else None)
-        Trainer(load_config(settings, SHORT, devices=devices, experiment_dir=f"{way}/{name}", quiet=True)).train()
+        quiet = getattr(example, "NO_NOISE", {})  # a rank pads to its own longest row, which moves dropout's mask
+        Trainer(
+            load_config(settings, SHORT, quiet, devices=devices, experiment_dir=f"{way}/{name}", quiet=True)
+        ).train()
 
 
 if __name__ == "__main__":

@@ -102,7 +102,7 @@ def test_a_dead_or_silent_rank_ends_the_job_and_is_named(job, cli, number, cause
     result = finish(job)
     assert result.status
     assert re.search(f"rank 1 on .*{cause}", result.err), result.err
-    assert "rank 0" not in result.err
+    assert "rank 0 on" not in result.err
     wait_until(lambda: not any(map(is_alive, pids)))
     assert cli("--experiment-dir", "run", "--resume", "--stop-at-step", last().manifest["step"] + 1).status == 0
 

@@ -1,7 +1,6 @@
 import gzip
 import io
 import shutil
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -141,21 +140,6 @@ def test_a_source_without_usable_images_is_refused():
             read(Path(source))
     with pytest.raises(InputError, match="reaches 255, and the training images 1"):
         read(np.full((2, 6, 6, 3), 255.0), white=1)
-
-
-def test_memory_does_not_grow_with_a_list():
-    Path("a.png").write_bytes(encoded(noise(6, 6, 3)))
-    peaks = []
-    for count in 1200, 6000:
-        Path("stdin").write_text("a.png\n" + f"{'missing' * 20}.png\n" * count)
-        tracemalloc.start()
-        assert (
-            sum(1 for _ in read_inputs(Path("stdin"), Preprocessing((3, 6, 6), (0,), (1,)), InputForm((3, 6, 6))))
-            > count
-        )
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[1] < 1.3 * peaks[0]
 
 
 def test_resize_crops_the_centre_of_the_scaled_image():

@@ -150,7 +150,9 @@ def test_the_export_takes_any_batch_and_time(run, format):
 
 
 def test_a_lone_file_needs_no_other_setting(cli):
-    Path("poem.txt").write_text("".join(f"line {number}\n" for number in range(30)))
+    Path("poem.txt").write_text(
+        "".join(f"line {word}\n" for word in [*"abcdefghij", *(a + b for a in "kl" for b in "abcdefghij")])
+    )
     result = cli("--data", "poem.txt", "--train-steps", 1, "--sample-length", 3, "--experiment-dir", "run", "--json")
     assert (result.json["task"], result.json["samples"]) == ("language-model", {"train": 207, "val": 23, "test": 0})
     assert "text.unit=character" in result.err

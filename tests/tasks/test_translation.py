@@ -150,7 +150,7 @@ def test_data_may_move_but_not_change_and_averaging_resumes(settings):
 def test_data_alone_gives_a_recipe_and_long_pairs_are_counted(settings):
     Path("input/val.en").unlink()
     Path("input/val.de").unlink()
-    made = trainer({"data": "input", "translation.max_length": 6})
+    made = trainer({"data": "input", "translation.max_length": 5})
     config = made.config
     assert (config.task, config.network.name, config.schedule.name) == ("translation", "transformer", "noam")
     assert (config.translation.source_language, config.translation.target_language) == ("en", "de")

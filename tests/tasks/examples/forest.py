@@ -2,7 +2,7 @@ from tests.tables.support import fruit, write
 
 
 def settings(folder):
-    network = {"name": "forest", "args": {"trees": 10}}
+    network = {"name": "forest", "args": {"trees": 40}}
     return {"data": str(write(fruit(), folder / "fruit.csv")), "label": "price", "network": network}
 
 
