@@ -1,7 +1,8 @@
 import html
+import os
 from pathlib import Path
 
-from tests.support import make, photos, wait_until
+from tests.support import finish, make, photos, start, wait_until
 from trainer import Callback
 
 
@@ -32,3 +33,9 @@ def test_the_page_is_kept_current_during_training(monkeypatch):
     make(callbacks=[Reader()], steps_per_log=10).train()
     assert "On the validation data" in seen[0]
     assert "On the test data" not in seen[0]
+
+
+def test_a_class_name_that_the_locale_lacks_is_escaped():
+    make(data=str(photos("photos", ("b\xe4r", "dog")))).train()
+    result = finish(start("--experiment-dir", "run", "--only-test", env=os.environ | {"PYTHONIOENCODING": "ascii"}))
+    assert (result.status, r"b\xe4r" in result.out) == (0, True), result.err

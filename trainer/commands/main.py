@@ -1,5 +1,6 @@
 """From the command line to an exit status."""
 
+import io
 import os
 import signal
 import sys
@@ -22,6 +23,8 @@ def run() -> NoReturn:
     # Before training starts there is nothing to save, but a scheduler still expects 128 + signal.
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGUSR1:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a class name need not fit the locale
     try:
         status = main(sys.argv[1:])
         sys.stdout.flush()

@@ -1,0 +1,55 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT
+from trainer import load_config
+from trainer.commands.flags import _build_parser
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def test_the_python_examples_run():
+    Path("examples.py").write_text("\n".join(blocks(ROOT / "docs/python.md", "python")))
+    result = subprocess.run([sys.executable, "examples.py"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert Path("own.onnx").exists()
+
+
+@pytest.mark.parametrize(("page", "file"), [("from-gluon.md", "model.py"), ("tasks/minimization.md", "valley.py")])
+def test_an_example_file_trains_by_its_documented_command(cli, page, file):
+    Path(file).write_text(blocks(ROOT / "docs" / page, "python")[0])
+    flags = re.search(rf"^python train\.py (.*{file}.*)", (ROOT / "docs" / page).read_text(), re.MULTILINE)[1]
+    assert cli(*flags.split(), "--stop-at-step", 2, "--json").json["global_step"] == 2
+
+
+def test_the_yaml_examples_are_valid_settings():
+    examples = [text for page in PAGES for text in blocks(page, "yaml")]
+    assert examples
+    for text in examples:
+        Path("example.yaml").write_text(text)
+        assert load_config("example.yaml").given
+
+
+@each_page
+def test_commands_use_real_flags(page):
+    commands = re.findall(r"(?:train\.py|gluon-train) (--[^`\n]*)", page.read_text())
+    assert set(re.findall(r"--[\w-]+", " ".join(commands))) <= _build_parser()._option_string_actions.keys()
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
