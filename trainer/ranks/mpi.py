@@ -37,6 +37,7 @@ class MpiWorld(World):
     def __init__(self) -> None:
         self._work, self._control = MPI.COMM_WORLD.Dup(), MPI.COMM_WORLD.Dup()
         self.rank, self.size = self._work.rank, self._work.size
+        self._previous = (self.rank - 1) % self.size
         self._failure: RankFailedError | None = None
         self._sent: list[Any] = []
         self._drained_at = time.monotonic()
@@ -90,20 +91,21 @@ class MpiWorld(World):
     def _wait(self, request: Any) -> None:
         """Every exchange ends here: MPI's blocking calls burn a core, and never learn of a failure."""
         self._latest = request  # it holds buffers that MPI may still write to after a failure
-        previous = (self.rank - 1) % self.size
         started = before = time.monotonic()
         silence = 0.0
         while not request.Test():
             if (now := time.monotonic()) - started < _EAGER_SECONDS:
                 os.sched_yield()
                 continue
-            if self._control.iprobe(tag=_FAILURE):
-                self._failure = RankFailedError(*self._control.recv(tag=_FAILURE))
+            if self._control.iprobe(tag=_FAILURE, status=(notice := MPI.Status())):
+                # By its source: between machines, MPICH 5 never completes a receive from any source that comes late.
+                self._failure = RankFailedError(*self._control.recv(source=notice.source, tag=_FAILURE))
                 raise self._failure
             # A long gap means that we were suspended ourselves, and is not held against the other.
             silence, before = 0.0 if self._heard_beat() else silence + min(now - before, 1.0), now
             if silence > self.timeout and self._heart.is_alive():
-                raise TrainerError(f"{self._names[previous]} is lost: it has been silent for {self.timeout:g} seconds.")
+                name = self._names[self._previous]
+                raise TrainerError(f"{name} is lost: it has been silent for {self.timeout:g} seconds.")
             time.sleep(_NAP_SECONDS)
         if started - self._drained_at > self.timeout:  # a rank that never waits must not let beats pile up
             self._heard_beat()
@@ -118,8 +120,8 @@ class MpiWorld(World):
 
     def _heard_beat(self) -> bool:
         heard, self._drained_at = False, time.monotonic()
-        while self._control.Iprobe(tag=_BEAT):
-            self._control.Recv(bytearray(), tag=_BEAT)
+        while self._control.Iprobe(self._previous, _BEAT):
+            self._control.Recv(bytearray(), self._previous, _BEAT)
             heard = True
         return heard
 

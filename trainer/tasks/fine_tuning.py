@@ -30,9 +30,10 @@ _CIFAR = {"data.mean": (0.4914, 0.4822, 0.4465), "data.std": (0.2023, 0.1994, 0.
 _UNNORMALISED = {"data.mean": (0.0,), "data.std": (1.0,)}
 _IMAGENET_SIDE, _IMAGENET_CROP = 224, 0.875
 _SMALLEST_PHOTO = 128
-_EPOCHS, _FEWEST_STEPS = 4, 50
+_EPOCHS, _FEWEST_STEPS = 4, 90
 # Adam moves a weight by about its rate in a step. The head has far to go in few steps; the backbone has not.
 _HEAD_RATE, _BACKBONE_RATE = 0.005, 0.0001
+_HUB_HEAD_RATE = 0.02  # at the usual rate, a head on timm's ResNets is still far from fitted when a short run ends
 _NEW_HEAD_SCALE = 0.1  # the large errors of a random head would damage the backbone's features
 
 
@@ -70,14 +71,15 @@ def pick_fine_tuning(config: Config, images: ImageSet, classes: list[str]) -> di
     is_photo = min(picks.get("data.image_size") or (0,)) >= _SMALLEST_PHOTO
     if picks.get("data.channels") == 3 and not images.prepared and (is_photo or network in ZOO):
         picks["data.augment"] = ("resized-crop" if is_photo else "crop", "flip")
+    head_rate = _HUB_HEAD_RATE if network in HUB_WEIGHTS else _HEAD_RATE
     if not (config.network.freeze_backbone or config.optimizer.lr):
-        picks["network.backbone_lr_scale"] = _BACKBONE_RATE / _HEAD_RATE
+        picks["network.backbone_lr_scale"] = _BACKBONE_RATE / head_rate
     return {
         "network.name": network,
         **picks,
         "data.batch_size": batch_size,
         "run.epochs": max(_EPOCHS, math.ceil(_FEWEST_STEPS / math.ceil(len(images) / batch_size))),
-        "optimizer.lr": _HEAD_RATE,
+        "optimizer.lr": head_rate,
         "schedule.name": "cosine",
     }
 
