@@ -3,6 +3,7 @@
 import atexit
 import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
@@ -138,6 +139,7 @@ class MpiWorld(World):
             sys.stdout.flush()
             sys.stderr.flush()
             time.sleep(0.2)  # the launcher drops output that it has not passed on yet
+            signal.alarm(_GRACE_SECONDS)  # the abort itself can wait for ever on a lost machine
             self._work.Abort(self._failure.exit_status)
         if self._heart.is_alive():
             self._heart.join()
