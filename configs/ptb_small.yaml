@@ -19,4 +19,4 @@ schedule:
   name: step
   decay_epochs: [4, 5, 6, 7, 8, 9, 10, 11, 12]
   args: {gamma: 0.5}
-epochs: 9  # TensorFlow runs four more, at a 64th of the rate and less
+epochs: 13

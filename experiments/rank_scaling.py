@@ -10,7 +10,7 @@ from pathlib import Path
 
 from experiments.support import TRAIN, checkpoints, median_step_ms, write_images
 
-BATCH, STEPS, WARM_UP, ROUNDS = 64, 25, 5, 3
+BATCH, STEPS, WARM_UP, ROUNDS = 64, 20, 4, 7
 LINKS = {"1 Gbit/s": (125e6, 100e-6), "10 Gbit/s": (1.25e9, 30e-6)}  # bytes a second, and seconds for a message
 SMALL_EXCHANGES = 4  # in each step: two small gathers, each of sizes and then values
 

@@ -15,37 +15,24 @@ def cross_entropy(
     convention: Convention = "tensorflow",
     training: bool = True,
 ) -> NDArray:
-    """TensorFlow spreads `smoothing` over all classes; OpenNMT over the wrong ones, and only in training."""
     log_probabilities = mx.nd.log_softmax(logits, axis=-1)
     true_class = mx.nd.pick(log_probabilities, labels, axis=-1)
-    if not smoothing or (convention == "opennmt" and not training):
+    if not (other := share_of_each_class(classes := logits.shape[-1], smoothing, convention, training)):
         return -true_class
-    classes = logits.shape[-1]
-    other = smoothing / (classes if convention == "tensorflow" else classes - 1)
     return -(1 - classes * other) * true_class - other * _sum_of_last_axis(log_probabilities)
+
+
+def share_of_each_class(classes: int, smoothing: float, convention: Convention, training: bool) -> float:
+    """TensorFlow spreads `smoothing` over all classes; OpenNMT over the wrong ones, and only in training."""
+    if convention == "tensorflow":
+        return smoothing / classes
+    return smoothing / max(classes - 1, 1) if training else 0.0
 
 
 def _sum_of_last_axis(values: NDArray) -> NDArray:
     """As a matrix product: over a vocabulary, MXNet's `sum` takes twice as long as the softmax."""
     ones = mx.nd.ones((1, values.shape[-1]), values.context, values.dtype)
     return mx.nd.FullyConnected(values, ones, num_hidden=1, no_bias=True, flatten=False).reshape(values.shape[:-1])
-
-
-def sequence_cross_entropy(
-    logits: NDArray,
-    labels: NDArray,
-    lengths: NDArray,
-    smoothing: float = 0.0,
-    convention: Convention = "tensorflow",
-    training: bool = True,
-    average_in_time: bool = True,
-) -> tuple[NDArray, float]:
-    """Token losses (batch, time), zero at padding, and their weight: the real tokens, or else the sequences."""
-    losses = cross_entropy(logits, labels, smoothing, convention, training)
-    steps = mx.nd.arange(losses.shape[1], ctx=losses.context).reshape(1, -1)
-    real = mx.nd.broadcast_lesser(steps, lengths.astype("float32").reshape(-1, 1))
-    weight = real.sum().asscalar() if average_in_time or not training else losses.shape[0]
-    return mx.nd.where(real, losses, mx.nd.zeros_like(losses)), float(weight)
 
 
 def hinge(logits: NDArray, labels: NDArray) -> NDArray:

@@ -14,7 +14,7 @@ from trainer.engine.engine import Step
 from trainer.metrics import add_sums, loss_metrics
 from trainer.optim.assembly import MAIN_GROUP
 from trainer.optim.followers import Sparsity
-from trainer.optim.gradients import Rows
+from trainer.optim.gradients import Rows, dense
 from trainer.optim.stages import MaskSmallWeights
 from trainer.progress import passes
 from trainer.report.console import Console
@@ -74,7 +74,7 @@ class Monitor:
         if self._run.board:
             arrays = {f"weights/{name}": self._state.model.replicas.read(name) for name in step.gradients}
             for name, gradient in step.gradients.items():
-                arrays[f"gradients/{name}"] = gradient.values if isinstance(gradient, Rows) else gradient
+                arrays[f"gradients/{name}"] = gradient.values if isinstance(gradient, Rows) else dense(gradient)
             self._run.board.histograms(number, arrays)
 
     def _sparsity(self) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Smith's range test: train while the learning rate rises, and see where the loss falls and where it gives way."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -12,7 +11,7 @@ from trainer.metrics import loss_metrics
 from trainer.optim.assembly import build_optimizer, build_rate
 from trainer.optim.schedules import Constant, Rate
 from trainer.optim.settings import ScheduleSettings, SparsitySettings
-from trainer.progress import count_batches
+from trainer.rehearsal import rehearsing
 from trainer.trainer import Trainer
 
 STEPS = 100
@@ -48,17 +47,13 @@ def find_lr(
         raise InputError("A policy gradient's loss does not measure its progress: --compare runs at several rates.")
 
     rates = np.geomspace(lowest, highest, steps).tolist()
-    replicas, carried, losses = trainer.model.replicas, trainer.engine.carried, list[float]()
-    try:
-        with replicas.replaced(replicas.values()):
-            for loss in _losses(trainer, rates):
-                losses.append(loss)
-                on_step(len(losses))
-                if _has_diverged(losses):
-                    break
-    finally:
-        trainer.engine.carried = carried
-        trainer.loaders["train"].close()
+    losses = list[float]()
+    with rehearsing(trainer) as updates:
+        for loss in _losses(trainer, updates, rates):
+            losses.append(loss)
+            on_step(len(losses))
+            if _has_diverged(losses):
+                break
     if len(losses) < _WINDOW:
         raise InputError(f"The loss is not finite even at a rate of {rates[len(losses)]:.1g}. Check the data and loss.")
 
@@ -69,7 +64,7 @@ def find_lr(
     return RangeTest(rates[: len(losses)], losses, smoothed.tolist(), _rounded(rate), _rounded(rate / _peak(trainer)))
 
 
-def _losses(trainer: Trainer, rates: list[float]) -> Iterator[float]:
+def _losses(trainer: Trainer, updates: Iterator[list[Batch]], rates: list[float]) -> Iterator[float]:
     """One for each rate, until one is not finite. The optimizer is the run's, but new, and it prunes nothing."""
     config = trainer.config
     settings, update = replace(config.optimizer, lr=rates[0]), replace(config.update, ema=None, average_checkpoints=1)
@@ -81,24 +76,13 @@ def _losses(trainer: Trainer, rates: list[float]) -> Iterator[float]:
         raise InputError("Every group of parameters names a rate of its own, so --lr has no effect to test.")
     with trainer.model.replicas.editing() as variables:
         optimizer.start(variables)
-    for number, (rate, batches) in enumerate(zip(rates, _updates(trainer), strict=False)):
+    for number, (rate, batches) in enumerate(zip(rates, updates, strict=False)):
         for group in swept:
             group.rate = Rate(rate, Constant())
         step = trainer.engine.train(batches, number * update.accum_steps, optimizer)
         if step.not_finite:
             return
         yield loss_metrics(step.sums)["loss"]
-
-
-def _updates(trainer: Trainer) -> Iterator[list[Batch]]:
-    """The batches of each update, as the run itself would see them."""
-    loader, config = trainer.loaders["train"], trainer.config
-    count = count_batches(loader, config, bool(trainer.model.statistics.names))
-    for epoch in itertools.count():
-        trainer.engine.carried = {}
-        batches = itertools.islice(loader.epoch(epoch), count)
-        while group := list(itertools.islice(batches, config.update.accum_steps)):
-            yield group
 
 
 def _has_diverged(losses: list[float]) -> bool:

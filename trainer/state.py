@@ -1,5 +1,6 @@
 """Everything that a checkpoint holds, gathered from the parts of a run and handed back to them."""
 
+import functools
 import logging
 import platform
 from dataclasses import asdict, dataclass
@@ -59,7 +60,7 @@ class TrainingState:
                 f"The parameter {bad} is no longer finite. Lower --lr, and --resume from the last checkpoint."
             )
         state = {
-            "config": self.config.saved_form(),
+            "config": self._saved_config,
             "data": self.data,
             "progress": asdict(self.progress),
             "optimizer": self.optimizer.state_dict(),
@@ -86,6 +87,10 @@ class TrainingState:
         self.optimizer.load_state_dict(state["optimizer"])
         self.engine.carried = state["carried"]
         self.progress = Progress(**state["progress"])
+
+    @functools.cached_property
+    def _saved_config(self) -> dict[str, Any]:
+        return self.config.saved_form()
 
     def _check_data(self, saved: dict[str, Any]) -> None:
         differences = []

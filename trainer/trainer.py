@@ -139,6 +139,14 @@ class Trainer:
         with self._working():
             replace_file(Path(path), write_solver(self.config, self.timeline).encode())
 
+    def new_optimizer(self) -> Optimizer:
+        """As the settings describe it, with no state yet."""
+        config = self.config
+        if not self.task.needs_gradients:
+            return Optimizer([], {})
+        sections = config.optimizer, config.schedule, config.update, config.sparsity
+        return build_optimizer(*sections, self.model.variables(), self.timeline, fused=config.devices.tuned)
+
     def _choose_folder(self, config: Config) -> Path:
         folder = Path(config.mode.experiment_dir).expanduser() if config.mode.experiment_dir else fresh_path()
         if config.mode.trains and self.world.leads:
@@ -172,19 +180,11 @@ class Trainer:
         )
         if self.config.run.best_metric not in (names := self.model.metric_names()):
             raise unknown_name("--best-metric", self.config.run.best_metric, names)
-        self.optimizer = self._build_optimizer()
+        self.optimizer = self.new_optimizer()
         if "val" not in self.loaders and (config.run.early_stop or self.optimizer.follows_validation()):
             raise InputError("Early stopping and plateau-reduce need validation data: raise --val-fraction.")
         if not (self._resumes and CheckpointStore(self.folder).paths()):
             self._load_first_weights()
-
-    def _build_optimizer(self) -> Optimizer:
-        config = self.config
-        if not self.task.needs_gradients:
-            return Optimizer([], {})
-        return build_optimizer(
-            config.optimizer, config.schedule, config.update, config.sparsity, self.model.variables(), self.timeline
-        )
 
     def _load_first_weights(self) -> None:
         if not self._has_first_weights:

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -5,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from experiments.speed.job import Job
 from experiments.support import TRAIN, write_images
-from tests.support import ROOT, assert_close, make, sequence, weights
+from tests.support import assert_close, make, sequence, weights
 from trainer import build_network, mx
 
 nn = mx.gluon.nn
@@ -40,7 +42,8 @@ def test_a_resnet_step_runs_no_reference_kernel():
         return {name for name, how, direction in kernels if "ref" in how and direction.startswith("backward")}
 
     images, network = write_images(Path("images.npz"), 20, (32, 32, 3)), "cifar_resnet20_v1"
-    assert reference_kernels(sys.executable, ROOT / "experiments/plain_gluon.py", images, network, "adam", 16, 1, 0)
+    job = Job(network, str(images), "adam", outputs=10, batch_size=16, steps=1, warm_up=0)
+    assert reference_kernels(sys.executable, "-m", "experiments.speed.stock_gluon", json.dumps(vars(job)))
     assert not reference_kernels(*TRAIN, "--data", images, "--network", network, "--train-steps", 1)
 
 

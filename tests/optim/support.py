@@ -2,10 +2,10 @@ import numpy as np
 
 from trainer import load_config
 from trainer.optim.assembly import Timeline, Variable, build_optimizer
-from trainer.optim.gradients import Weighted
+from trainer.optim.gradients import Weighted, deferred
 
 
-def optimizer_for(variables, *sources, frozen=(), **settings):
+def optimizer_for(variables, *sources, frozen=(), fused=False, **settings):
     """The optimizer that a Trainer would build from these settings: 10 epochs of 10 steps."""
     config = load_config(*sources, **settings)
     described = {
@@ -13,7 +13,8 @@ def optimizer_for(variables, *sources, frozen=(), **settings):
         for name, value in variables.items()
     }
     timeline = Timeline(steps_per_epoch=10, total_steps=100, steps_per_val=10)
-    optimizer = build_optimizer(config.optimizer, config.schedule, config.update, config.sparsity, described, timeline)
+    sections = config.optimizer, config.schedule, config.update, config.sparsity
+    optimizer = build_optimizer(*sections, described, timeline, fused)
     optimizer.start(variables)
     return optimizer
 
@@ -22,7 +23,8 @@ def apply(optimizer, variables, *batches, loss="loss"):
     """One update, by the calls that the engine makes."""
     update = optimizer.begin_update()
     for batch in batches:
-        update.add({loss: batch if isinstance(batch, Weighted) else Weighted(batch, 1)}, variables)
+        batch = batch if isinstance(batch, Weighted) else Weighted(batch, 1)
+        update.add({loss: Weighted(deferred(batch.gradients), batch.weight) if optimizer.fused else batch}, variables)
     optimizer.finish_update(update, variables)
 
 

@@ -7,7 +7,6 @@ import onnxruntime
 import pytest
 
 from networks.losses import cross_entropy
-from networks.softmax_head import score_through
 from tests.support import assert_close, last, records, weights
 from tests.tasks.examples import language_model as example
 from trainer import BadInput, InputError, Trainer, build_network, load_config, load_run, mx
@@ -43,25 +42,6 @@ def run(tmp_path_factory):
     Trainer(load_config(settings, experiment_dir=folder / "run", quiet=True, use_tensorboard=False)).train()
     shutil.rmtree(folder / "text")
     return folder / "run"
-
-
-def test_the_fused_head_gives_mxnets_losses_and_gradients():
-    mx.random.seed(0)
-    dense = mx.gluon.nn.Dense(7, flatten=False, in_units=5, bias_initializer=mx.init.Constant(95))  # overflows exp
-    dense.initialize(mx.init.Normal(1))
-    features, upstream = mx.nd.random.normal(shape=(3, 4, 5)), mx.nd.random.normal(shape=(3, 4))
-    labels = mx.nd.random.randint(0, 7, (3, 4))
-    features.attach_grad()
-
-    def results(score):
-        with mx.autograd.record():
-            losses, likeliest = score()
-        losses.backward(upstream)
-        arrays = losses, likeliest, features.grad, dense.weight.grad(), dense.bias.grad()
-        return {str(number): array.asnumpy() for number, array in enumerate(arrays)}
-
-    plain = results(lambda: (cross_entropy(dense(features), labels), dense(features).argmax(axis=-1)))
-    assert_close(results(lambda: score_through(dense, features, labels)), plain, 1e-4)
 
 
 def test_the_tuned_path_trains_and_scores_like_the_plain_one():

@@ -30,6 +30,17 @@ def each_case(*files):
     return pytest.mark.parametrize("case", cases)
 
 
+def plain_and_fused(test):
+    """Both executors in one item, as a case is one item."""
+
+    def both(case):
+        for fused in False, True:
+            test(case, fused)
+
+    both.__name__ = test.__name__
+    return both
+
+
 def tensor(values):
     return np.array(values, dtype=np.float32)
 

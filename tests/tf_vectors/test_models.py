@@ -5,28 +5,34 @@ import math
 import numpy as np
 
 from networks import layers
-from networks.losses import cross_entropy, sequence_cross_entropy
+from networks.losses import cross_entropy
 from tests.support import Scripted, last, make, records, sequence, weights
-from tests.tf_vectors.replay import check, check_all, each_case, optimizer_settings, tensor, tensors
-from trainer import Loss, Output, mx
+from tests.tf_vectors.replay import check, check_all, each_case, optimizer_settings, plain_and_fused, tensor, tensors
+from trainer import Loss, Output, load_config, mx
 from trainer.optim.gradients import Weighted, average_towers
+from trainer.tasks.softmax_loss import softmax_loss
 
 nn = mx.gluon.nn
 
 
 @each_case("losses")
-def test_loss(case):
-    inputs, expected, given = case["inputs"], case["expected"], dict(case["hyperparameters"])
-    logits, labels, lengths = (mx.nd.array(inputs[name]) for name in ("logits", "labels", "sequence_length"))
-    convention = "opennmt" if case["rule"].startswith("opennmt") else "tensorflow"
+@plain_and_fused
+def test_loss(case, fused):
+    inputs, expected, given = case["inputs"], case["expected"], case["hyperparameters"]
+    logits, labels, training = mx.nd.array(inputs["logits"]), mx.nd.array(inputs["labels"]), given.get("training", True)
+    settings = {"label_smoothing": given.get("label_smoothing", 0)}
+    settings["smoothing"] = "opennmt" if case["rule"].startswith("opennmt") else "tensorflow"
+    real = np.arange(labels.shape[1]) < np.reshape(inputs["sequence_length"], (-1, 1))
+    weight = real.sum() if given.get("average_in_time", True) or not training else len(real)
     logits.attach_grad()
     with mx.autograd.record():
-        losses, weight = sequence_cross_entropy(
-            logits, labels, lengths, given.pop("label_smoothing", 0), convention, **given
-        )
-    losses.backward()
-    means = average_towers([Weighted({"logits": logits.grad.asnumpy(), "loss": losses.asnumpy().sum()}, weight)])
-    check(case, losses.asnumpy(), expected["token_losses"])
+        loss = softmax_loss(load_config(loss=settings, tuned=fused), logits, labels, real, weight, training).loss
+    assert bool(loss.gradient) == fused
+    if not fused:
+        loss.values.backward()
+    gradient, losses = (loss.gradient[1] if fused else logits.grad).asnumpy(), loss.values.asnumpy()
+    means = average_towers([Weighted({"logits": gradient, "loss": losses.sum()}, loss.weight)])
+    check(case, losses, expected["token_losses"])
     check(case, means.gradients["loss"], expected["loss"])
     check(case, means.gradients["logits"], expected["logits_gradient"])
 

@@ -10,10 +10,11 @@ from tests.tf_vectors.replay import (
     each_case,
     gradients,
     optimizer_settings,
+    plain_and_fused,
     schedule_settings,
     tensors,
 )
-from trainer.optim.gradients import Rows, Weighted, average_towers, dense, global_norm
+from trainer.optim.gradients import Rows, Weighted, average_towers, deferred, dense, global_norm
 from trainer.optim.stages import run_stages
 
 
@@ -29,7 +30,8 @@ def check_slots(case, optimizer):
 
 
 @each_case("optimizers", "sparse")
-def test_optimizer(case):
+@plain_and_fused
+def test_optimizer(case, fused):
     inputs, expected = case["inputs"], case["expected"]
     settings = optimizer_settings(case["rule"], case["hyperparameters"]["arguments"])
     if rates := inputs.get("learning_rates"):
@@ -37,7 +39,7 @@ def test_optimizer(case):
         settings |= schedule_settings("piecewise_constant", arguments)
 
     variables = tensors(inputs["variables"])
-    optimizer = optimizer_for(variables, settings)
+    optimizer = optimizer_for(variables, settings, fused=fused)
     for step, after in zip(inputs["gradients"], expected["variables"], strict=True):
         apply(optimizer, variables, gradients(step))
         check_all(case, variables, after)
@@ -46,19 +48,20 @@ def test_optimizer(case):
     if "lazy" in expected:
         assert optimizer.groups[0].rule_state.rule.lazy == expected["lazy"]
         variables = tensors(inputs["variables"])
-        optimizer = optimizer_for(variables, settings)
+        optimizer = optimizer_for(variables, settings, fused=fused)
         for step in inputs["gradients"]:
             apply(optimizer, variables, {name: dense(rows) for name, rows in gradients(step).items()})
         check_all(case, variables, expected["final_variables_if_dense"])
 
 
 @each_case("clipping")
-def test_clipping(case):
+@plain_and_fused
+def test_clipping(case, fused):
     def numbered(values):
         return gradients({str(index): value for index, value in enumerate(values)})
 
     given, expected = numbered(case["inputs"]["gradients"]), case["expected"]
-    variables = {"w": np.zeros(1)}
+    given, variables = deferred(given) if fused else given, {"w": np.zeros(1)}
     stages = optimizer_for(variables, clip_settings(case["rule"], case["hyperparameters"])).groups[0].after
     with np.errstate(all="ignore"):
         clipped, wanted = run_stages(stages, given, variables), numbered(expected["gradients"])
@@ -70,7 +73,7 @@ def test_clipping(case):
             np.testing.assert_array_equal(clipped[name].indices, gradient.indices)
             check(case, clipped[name].values, gradient.values)
         else:
-            check(case, clipped[name], gradient)
+            check(case, dense(clipped[name]), gradient)
     if "gradients_if_dense" in expected:
         summed = {name: dense(gradient) for name, gradient in given.items()}
         check_all(case, run_stages(stages, summed, variables), numbered(expected["gradients_if_dense"]))
@@ -118,7 +121,8 @@ def pipeline_settings(hyperparameters):
 
 
 @each_case("pipelines")
-def test_pipeline(case):
+@plain_and_fused
+def test_pipeline(case, fused):
     """Each var_list is a group with a loss of its own, and all share one optimizer."""
     variables, expected = tensors(case["inputs"]["variables"]), case["expected"]
     calls = [
@@ -129,7 +133,7 @@ def test_pipeline(case):
     groups = [{"pattern": pattern, "loss": pattern, "share_optimizer": True} for pattern in patterns]
     frozen = variables.keys() - {name for names, _ in calls for name in names}
     settings = pipeline_settings(case["hyperparameters"]) | {"update.groups": groups}
-    optimizer = optimizer_for(variables, settings, frozen=frozen)
+    optimizer = optimizer_for(variables, settings, fused=fused, frozen=frozen)
     for number, (names, batch) in enumerate(calls):
         check(case, optimizer.rates()[any_of(names)], expected["learning_rates"][number])
         apply(optimizer, variables, batch, loss=any_of(names))
@@ -140,7 +144,7 @@ def test_pipeline(case):
     # The same accumulation as --accum-steps, where all its batches belong to one update.
     if (count := settings.pop("optimizer.period", None)) and len(patterns) == 1:
         variables = tensors(case["inputs"]["variables"])
-        optimizer = optimizer_for(variables, settings, accum_steps=count, frozen=frozen)
+        optimizer = optimizer_for(variables, settings, fused=fused, accum_steps=count, frozen=frozen)
         for end in range(count, len(calls) + 1, count):
             apply(optimizer, variables, *(batch for _, batch in calls[end - count : end]), loss=next(iter(patterns)))
             assert optimizer.global_step == expected["global_steps"][end - 1]

@@ -1,6 +1,7 @@
 """Crossing between MXNet's arrays and NumPy's."""
 
 import ctypes
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,11 +13,18 @@ NDArray: TypeAlias = Any
 Block: TypeAlias = Any
 Context: TypeAlias = Any
 Parameter: TypeAlias = Any
+_View = tuple[int | None, np.ndarray]  # an address, and what lies there
 
 
 def to_device(array: np.ndarray, context: Context) -> NDArray:
     """A copy that keeps its type: by default `nd.array` rounds integers through float32."""
-    return mx.nd.ndarray.array(array, ctx=context, dtype=array.dtype)
+    if not array.size or not array.ndim:
+        return mx.nd.ndarray.array(array, ctx=context, dtype=array.dtype)
+    array = np.ascontiguousarray(array)
+    handle = mx.nd.ndarray._new_alloc_handle(array.shape, context, False, array.dtype)  # quicker than `nd.array`
+    pointer, size = ctypes.c_void_p(array.ctypes.data), ctypes.c_size_t(array.size)
+    mx.base.check_call(mx.base._LIB.MXNDArraySyncCopyFromCPU(handle, pointer, size))
+    return mx.nd.NDArray(handle)
 
 
 def host_view(array: NDArray) -> np.ndarray:
@@ -24,13 +32,31 @@ def host_view(array: NDArray) -> np.ndarray:
 
     Inference permutes convolution weights in place; asking for the pointer puts them back.
     """
+    return _view(array, None)[1]
+
+
+class HostViews:
+    """`host_view` for long-lived arrays, whose views need making only when their memory has moved."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, _View] = {}
+
+    def __call__(self, array: NDArray) -> np.ndarray:
+        # A view holds its array, so no other can take its id.
+        self._known[id(array)] = view = _view(array, self._known.get(id(array)))
+        return view[1]
+
+
+def _view(array: NDArray, last: _View | None) -> _View:
     library, pointer = mx.base._LIB, ctypes.c_void_p()
     mx.base.check_call(library.MXNDArrayWaitToWrite(array.handle))
     mx.base.check_call(library.MXNDArrayGetData(array.handle, ctypes.byref(pointer)))
+    if last and last[0] == pointer.value:
+        return last
     shape, dtype = array.shape, np.dtype(array.dtype)
-    memory = (ctypes.c_char * (array.size * dtype.itemsize)).from_address(pointer.value or 0)
+    memory: Any = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(pointer.value or 0)
     memory.owner = array  # the view keeps the memory alive
-    return np.frombuffer(memory, dtype).reshape(shape)
+    return pointer.value, np.frombuffer(memory, dtype).reshape(shape)
 
 
 def error_text(error: BaseException) -> str:

@@ -32,8 +32,8 @@ def _environment_default(name: str, value: str) -> Iterator[None]:
 
 
 def _import_mxnet() -> Any:
-    # Without the variable MXNet uses half the cores. It imports scikit-learn, for a second, only for a dead API.
-    with _environment_default("OMP_NUM_THREADS", str(default_threads())), importing_without("sklearn"):
+    # Without the variable MXNet uses half the cores. It imports these two, for over a second, only for dead code.
+    with _environment_default("OMP_NUM_THREADS", str(default_threads())), importing_without("sklearn", "scipy.stats"):
         try:
             import mxnet
         except OSError as error:

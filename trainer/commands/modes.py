@@ -5,11 +5,11 @@ import importlib
 from trainer.config import Config
 from trainer.report.console import Console
 
-_MODULES = {"--predict": "predict", "--export": "export", "--compare": "compare", "--find-lr": "find_lr"}
+_OWN_MODULE = ("--predict", "--export", "--compare", "--find-lr", "--benchmark")
 
 
 def run_mode(config: Config) -> str:
     """Only the chosen mode is imported, as not all of them need MXNet."""
-    name = _MODULES.get(next(iter(config.mode.chosen), ""), "train")
+    name = next((flag[2:].replace("-", "_") for flag in config.mode.chosen if flag in _OWN_MODULE), "train")
     with Console(config.mode.quiet).listening():
         return importlib.import_module(f"trainer.commands.{name}").run(config)

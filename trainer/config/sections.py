@@ -47,6 +47,10 @@ class ModeSettings:
     output: str | None = setting(None, "where a mode's result goes", flag="output", metavar="PATH")
     compare: tuple[str, ...] = setting((), "show these runs side by side", flag="compare", metavar="RUN")
     find_lr: bool = setting(False, "try a range of learning rates, and suggest one", flag="find-lr")
+    benchmark: bool = setting(False, "time training steps, and write nothing", flag="benchmark")
+    benchmark_steps: int = setting(100, "timed steps of --benchmark", flag="benchmark-steps", least=1)
+    benchmark_warmup: int = setting(10, "steps before those", flag="benchmark-warmup", least=0)
+    synthetic: bool = setting(False, "for --benchmark: repeat one batch from memory", flag="synthetic")
     summary: bool = setting(False, "print the network's layers and parameters", flag="summary")
     write_solver: str | None = setting(None, "write a Caffe solver", flag="write-solver", metavar="FILE")
     experiment_dir: str | None = setting(
@@ -80,6 +84,7 @@ class ModeSettings:
             "--export": self.export,
             "--compare": self.compare,
             "--find-lr": self.find_lr,
+            "--benchmark": self.benchmark,
             "--summary": self.summary,
             "--write-solver": self.write_solver,
         }

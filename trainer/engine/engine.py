@@ -7,7 +7,7 @@ import numpy as np
 
 from data.loader import Batch, count_rows
 from trainer.engine.model import Model
-from trainer.engine.passes import Carried, Passes
+from trainer.engine.passes import Carried, Lap, Passes, no_lap
 from trainer.engine.reduction import Work, reduced
 from trainer.metrics import Sums, add_sums, loss_metrics, total_of
 from trainer.optim.gradients import Gradients
@@ -32,11 +32,12 @@ class Engine:
     def __init__(self, task: Task, model: Model, seed: int, world: World) -> None:
         self._task, self._model, self._seed, self._world = task, model, seed, world
         self.carried: Carried = {}
+        self.lap: Lap = no_lap
 
     def train(self, batches: Sequence[Batch], first_number: int, optimizer: Optimizer) -> Step:
         """One update from `batches`. If anything in it is not finite, no state changes."""
         replicas, update, step = self._model.replicas, optimizer.begin_update(), Step()
-        passes = Passes(self._task, self._model, self._world, self._seed, self.carried)
+        passes = Passes(self._task, self._model, self._world, self._seed, self.carried, self.lap)
         clean = passes.statistics
         try:
             for work in self._rounds(passes, batches, first_number, optimizer):
@@ -44,6 +45,7 @@ class Engine:
                 add_sums(step.sums, work.sums)
                 step.rows += work.rows
                 update.add(work.gradients, replicas.values(), work.batches)
+                self.lap("update")
             with replicas.editing() as variables:
                 optimizer.finish_update(update, variables)
         except NotFiniteError as error:

@@ -13,6 +13,7 @@ from networks.structure import blocks, parameters
 from networks.tuning import tune
 from trainer.base.arrays import Context, error_text, to_device
 from trainer.base.errors import InputError, TrainerError
+from trainer.base.memory import reuse_freed_memory
 from trainer.base.mx import mx
 from trainer.base.patterns import select
 from trainer.base.seeding import derived_seed, seed_python
@@ -37,7 +38,7 @@ class Model:
         initialize(
             self.network, build_initializer(config.network.initializer, config.network.initializer_args), config.seed
         )
-        self.carries_state = False
+        self.carries_state, self.tuned = False, config.devices.tuned
         self.inspector = self._first_pass(config)
         check_initialized(self.network)
         freeze(self.network, self._frozen_names(config))
@@ -48,6 +49,7 @@ class Model:
         before = self.statistics.snapshot()  # on a GPU, a forward pass moves them
         if config.devices.tuned:
             tune(self.network, self.try_forward)
+            reuse_freed_memory()
         else:
             self.network.hybridize(False)
         self.draws = self._draws_random_numbers()

@@ -1,5 +1,7 @@
 """Forward and backward passes over one rank's towers."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from data.loader import Batch, count_rows, divide
@@ -9,7 +11,7 @@ from trainer.base.seeding import derived_seed, seed_python
 from trainer.engine.model import Model
 from trainer.engine.reduction import Work
 from trainer.metrics import Sums, add_sums, loss_sums
-from trainer.optim.gradients import Weighted, average_towers
+from trainer.optim.gradients import Weighted, average_towers, deferred
 from trainer.ranks import World
 from trainer.tasks.task import Output, Task
 
@@ -17,11 +19,18 @@ Carried = dict[str, np.ndarray]
 """State that a task carries from batch to batch, by row of the global batch."""
 
 
+Lap = Callable[[str], None]
+"""Is told which part of a step has just ended."""
+
+
+def no_lap(part: str) -> None: ...
+
+
 class Passes:
     """Batches in a row, each of which hands its state to the next."""
 
-    def __init__(self, task: Task, model: Model, world: World, seed: int, carried: Carried) -> None:
-        self._task, self._model, self._world, self._seed = task, model, world, seed
+    def __init__(self, task: Task, model: Model, world: World, seed: int, carried: Carried, lap: Lap = no_lap) -> None:
+        self._task, self._model, self._world, self._seed, self._lap = task, model, world, seed, lap
         self.carried, self.statistics = carried, model.statistics.snapshot()
 
     def train(self, batch: Batch, number: int) -> Work:
@@ -30,14 +39,16 @@ class Passes:
         before, state = self.statistics, self._own_state(batch)
         outputs = self._forward(batch, shares, state, ("train", number))
         names = sorted({name for output in outputs for name in output.losses})
-        gradients = {name: self._backward(outputs, name) for name in names[:1]}
+        gradients = {name: self._backward(outputs, name, is_only=len(names) == 1) for name in names[:1]}
         after = statistics.after_batch(before, [share.stop - share.start for share in shares]) if shares else before
         sums, self.statistics = self._measure(batch, shares, outputs, training=True), after
         self._carry(outputs)
         # MXNet's static memory allows one backward pass for each forward pass.
         for name in names[1:]:
             gradients[name] = self._backward(self._forward(batch, shares, state, ("train", number)), name)
-        replicas.write(after)
+        if len(replicas.contexts) > 1 or names[1:] or statistics.are_corrected:  # else MXNet has them already
+            replicas.write(after)
+        self._lap("forward")
         return Work(gradients, after, sums, count_rows(batch))
 
     def evaluate(self, batch: Batch, number: int, as_training: bool) -> Sums:
@@ -62,18 +73,24 @@ class Passes:
                 outputs.append(self._task.forward(model.network, inputs, state, training))
         return outputs
 
-    def _backward(self, outputs: list[Output], name: str) -> Weighted:
+    def _backward(self, outputs: list[Output], name: str, is_only: bool = False) -> Weighted:
+        """The gradients of a batch's only loss can stay where MXNet wrote them, until the update takes them."""
         replicas, lookups = self._model.replicas, self._model.lookups
         losses = {tower: output.losses[name] for tower, output in enumerate(outputs) if name in output.losses}
-        mx.autograd.backward([loss.values for loss in losses.values()])
+        self._lap("forward")
+        starts = [loss.gradient or (loss.values, None) for loss in losses.values()]
+        mx.autograd.backward([head for head, _ in starts], [gradient for _, gradient in starts])
+        self._lap("backward")
         sums = []
         for tower, loss in losses.items():
             gradients = replicas.take_gradients(tower)
             if lookups:
                 gradients = lookups.added_to(gradients, replicas.contexts[tower])
-            sums.append(Weighted(gradients, loss.weight))
+            sums.append(Weighted(deferred(gradients) if is_only and self._model.tuned else gradients, loss.weight))
         # With several towers a gradient is dense, even when a small batch has left some idle.
-        return average_towers(sums + [Weighted({}, 0)] * (len(replicas.contexts) - len(sums)))
+        mean = average_towers(sums + [Weighted({}, 0)] * (len(replicas.contexts) - len(sums)))
+        self._lap("update")
+        return mean
 
     def _measure(self, batch: Batch, shares: list[slice], outputs: list[Output], training: bool) -> Sums:
         sums = Sums()

@@ -8,7 +8,7 @@ import numpy as np
 
 from trainer.engine.statistics import Snapshot
 from trainer.metrics import Sums, add_sums, total_of
-from trainer.optim.gradients import Weighted, dense
+from trainer.optim.gradients import Weighted, dense, times
 from trainer.ranks import World
 
 _Key = tuple[str | None, str]  # a loss and a parameter; None and a batch-norm statistic
@@ -35,7 +35,7 @@ def reduced(world: World, batches: Iterable[Work], mean: bool) -> Work:
         for loss, part in work.gradients.items():
             factor = part.weight if mean else part.weight / (whole[loss] or 1)
             for name, gradient in part.gradients.items():
-                share = dense(gradient) * np.float32(factor)
+                share = dense(times(gradient, factor))
                 arrays[loss, name] = arrays[loss, name] + share if (loss, name) in arrays else share
         add_sums(weights, batch_weights)
         add_sums(own.sums, work.sums)

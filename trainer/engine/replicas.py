@@ -7,7 +7,7 @@ import numpy as np
 
 from networks.preparation import resize
 from networks.structure import all_names, parameters
-from trainer.base.arrays import Block, Context, NDArray, host_view
+from trainer.base.arrays import Block, Context, HostViews, NDArray
 from trainer.base.errors import InputError
 from trainer.optim.gradients import Gradients, Rows
 
@@ -16,7 +16,7 @@ class Replicas:
     """Between updates, all towers hold the same values."""
 
     def __init__(self, network: Block, contexts: Sequence[Context], in_place: bool) -> None:
-        self.contexts = contexts
+        self.contexts, self._view = contexts, HostViews()
         self.parameters = parameters(network)
         first_names = {id(parameter): name for name, parameter in self.parameters.items()}
         self._aliases = {name: first_names[id(parameter)] for name, parameter in all_names(network).items()}
@@ -38,7 +38,7 @@ class Replicas:
         for name, value in values.items():
             for array in self.parameters[name].list_data()[first_tower:]:
                 if self._on_cpu:  # MXNet refuses to assign to a kernel that inference has permuted
-                    host_view(array)[...] = value
+                    self._view(array)[...] = value
                 else:
                     array[:] = value
 
@@ -91,7 +91,7 @@ class Replicas:
         self.write({name: values[name] for name in self.parameters})
 
     def _on_host(self, array: NDArray) -> np.ndarray:
-        return host_view(array) if self._in_place else array.asnumpy()
+        return self._view(array) if self._in_place else array.asnumpy()
 
 
 class HostVariables(Mapping[str, np.ndarray]):

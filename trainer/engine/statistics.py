@@ -32,6 +32,10 @@ class Statistics:
             if isinstance(call.block, BatchNorm) and call.block.fused and not call.block._kwargs["use_global_stats"]
         }
 
+    @property
+    def are_corrected(self) -> bool:
+        return bool(self._unbiased)
+
     def snapshot(self) -> Snapshot:
         return {name: self._replicas.read(name).copy() for name in self.names}
 

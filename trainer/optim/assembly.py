@@ -59,6 +59,7 @@ def build_optimizer(
     sparsity: SparsitySettings,
     variables: Mapping[str, Variable],
     timeline: Timeline,
+    fused: bool = False,
 ) -> Optimizer:
     trainable = {name: variable for name, variable in variables.items() if variable.trainable}
     if not trainable:
@@ -80,10 +81,10 @@ def build_optimizer(
         sources = copy_sources(copy, {name: variable.shape for name, variable in variables.items()})
         followers[f"copy{number}"] = ScopeCopy(sources, max(timeline.steps(copy.every), 1), copy.blend)
     if update.ema:
-        followers["average"] = MovingAverage(list(trainable), update.ema, update.ema_warmup)
+        followers["average"] = MovingAverage(list(trainable), update.ema, update.ema_warmup, fused)
     elif update.average_checkpoints > 1:
         followers["average"] = CheckpointAverage(list(trainable), update.average_checkpoints, timeline.steps_per_val)
-    return Optimizer(groups, followers)
+    return Optimizer(groups, followers, fused)
 
 
 def check_settings(optimizer: OptimizerSettings, schedule: ScheduleSettings, update: UpdateSettings) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from trainer.optim.fused import Deferred, blend
 from trainer.optim.gradients import Variables
 
 
@@ -76,6 +77,7 @@ class MovingAverage:
     names: Sequence[str]
     decay: float
     warmup: bool
+    fused: bool = False
     state: dict[str, Any] = field(default_factory=dict)
 
     def __call__(self, variables: Variables, step: int) -> None:
@@ -83,7 +85,10 @@ class MovingAverage:
             self.state = {name: variables[name].copy() for name in self.names}
         decay = min(self.decay, (1 + step) / (10 + step)) if self.warmup else self.decay
         for name, average in self.state.items():
-            average -= (1 - decay) * (average - variables[name])
+            if self.fused and Deferred.suits(average):
+                blend(average, variables[name], 1 - decay)
+            else:
+                average -= (1 - decay) * (average - variables[name])
 
     def averages(self, variables: Variables, step: int) -> dict[str, np.ndarray]:
         return {name: values.copy() for name, values in self.state.items()}

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trainer.optim.fused import Deferred
+
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -25,7 +29,7 @@ class Rows:
         return Rows(indices, values, self.shape)
 
 
-Gradient = np.ndarray | Rows
+Gradient = np.ndarray | Rows | Deferred
 Gradients = dict[str, Gradient]
 """By variable name. A variable without a gradient is left out, and is then skipped by every stage."""
 Variables = Mapping[str, np.ndarray]
@@ -39,7 +43,14 @@ class Weighted:
     weight: float
 
 
+def deferred(gradients: Gradients) -> Gradients:
+    """For the tuned update, those that it can take."""
+    return {name: Deferred(each) if Deferred.suits(each) else each for name, each in gradients.items()}  # type: ignore[arg-type]
+
+
 def dense(gradient: Gradient) -> np.ndarray:
+    if isinstance(gradient, Deferred):
+        return gradient.computed()
     if not isinstance(gradient, Rows):
         return gradient
     rows = gradient.merged()
@@ -51,11 +62,29 @@ def dense(gradient: Gradient) -> np.ndarray:
 def mapped(function: Callable[[np.ndarray], np.ndarray], gradient: Gradient) -> Gradient:
     if isinstance(gradient, Rows):
         return Rows(gradient.indices, function(gradient.values), gradient.shape)
-    return function(gradient)
+    return function(dense(gradient))
+
+
+def times(gradient: Gradient, factor: float) -> Gradient:
+    if isinstance(gradient, Deferred):
+        return gradient.scaled(factor)
+    return mapped(lambda values: values * factor, gradient)
+
+
+def decayed(gradient: Gradient, coefficient: float, weights: np.ndarray) -> Gradient:
+    if isinstance(gradient, Deferred):
+        return gradient.decayed(coefficient, weights)
+    return dense(gradient) + coefficient * weights
+
+
+def clipped(gradient: Gradient, low: float, high: float) -> Gradient:
+    if isinstance(gradient, Deferred):
+        return gradient.clipped(low, high)
+    return mapped(lambda values: np.clip(values, low, high), gradient)
 
 
 def scaled(gradients: Gradients, factor: float) -> Gradients:
-    return {name: mapped(lambda values: values * factor, gradient) for name, gradient in gradients.items()}
+    return {name: times(gradient, factor) for name, gradient in gradients.items()}
 
 
 def summed(parts: Sequence[Gradients]) -> Gradients:
@@ -74,12 +103,15 @@ def average_towers(sums: Sequence[Weighted]) -> Weighted:
     return Weighted(scaled(total, 1 / weight if weight else 0.0), weight)
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def squared_norm(gradient: Gradient) -> np.float32:
+def squared_norm(gradient: Gradient) -> float:
     """In float32, so that it overflows where TensorFlow's does. Repeated rows enter one by one."""
+    if isinstance(gradient, Deferred):
+        return gradient.squared_norm()
     values = (gradient.values if isinstance(gradient, Rows) else gradient).astype(np.float32, copy=False).ravel()
-    return np.dot(values, values)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(np.dot(values, values))
 
 
 def global_norm(gradients: Gradients) -> float:
-    return math.sqrt(sum(map(squared_norm, gradients.values()), np.float32(0)))
+    total = math.fsum(map(squared_norm, gradients.values()))
+    return math.inf if total > _LARGEST_FLOAT32 else math.sqrt(total)

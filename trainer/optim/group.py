@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from trainer.optim.accumulation import Total
+from trainer.optim.fused import Deferred
 from trainer.optim.gradients import Gradient, Gradients, Rows, Variables, Weighted, dense, summed
 from trainer.optim.rules import Rule, Slots
 from trainer.optim.schedules import Rate
@@ -24,17 +25,20 @@ class RuleState:
     def apply(self, name: str, weights: np.ndarray, gradient: Gradient, lr: float, decay: float) -> None:
         if name not in self.slots:
             self.slots[name] = {slot: np.full_like(weights, start) for slot, start in self.rule.initial_slots().items()}
-        slots = self.slots[name]
+        slots = [self.slots[name][slot] for slot in self.rule.initial_slots()]
+        constants = (*self.rule.constants(self.count), 0, 0, 0, 0)[:4]
+        if isinstance(gradient, Deferred):
+            gradient.apply(self.rule.formula, weights, slots, 1 - decay, lr, *constants)
+            return
         if decay:  # as in tf.contrib.opt, only the rows of a sparse gradient decay
             weights[gradient.indices if isinstance(gradient, Rows) else ...] *= 1 - decay
-        if isinstance(gradient, Rows) and self.rule.lazy:
-            rows = gradient.merged()
-            gathered = {slot: values[rows.indices] for slot, values in slots.items()}
-            weights[rows.indices] -= self.rule.change(rows.values, gathered, lr, self.count)
-            for slot, values in gathered.items():
-                slots[slot][rows.indices] = values
-        else:
-            weights -= self.rule.change(dense(gradient), slots, lr, self.count)
+        rows = gradient.merged() if isinstance(gradient, Rows) and self.rule.lazy else None
+        where, values = (rows.indices, rows.values) if rows else (..., dense(gradient))
+        first, second, third = [*(slot[where] for slot in slots), None, None, None][:3]
+        change, *moved = self.rule.formula(values, first, second, third, lr, constants)
+        weights[where] -= change
+        for slot, new in zip(slots, moved, strict=False):
+            slot[where] = new
 
     def state_dict(self) -> dict[str, Any]:
         return {"slots": self.slots, "count": self.count}

@@ -9,7 +9,7 @@ import numpy as np
 
 from trainer.optim.accumulation import Total
 from trainer.optim.followers import CheckpointAverage, Follower, MovingAverage, Sparsity
-from trainer.optim.gradients import Gradients, Variables, Weighted, global_norm, squared_norm
+from trainer.optim.gradients import Gradients, Variables, Weighted, deferred, global_norm, squared_norm
 from trainer.optim.group import Group
 from trainer.optim.schedules import PlateauReduce
 from trainer.optim.stages import run_stages
@@ -22,8 +22,8 @@ class NotFiniteError(ArithmeticError):
 class Update:
     """An update in the making. Until `apply`, it has changed nothing, so to skip it is to drop it."""
 
-    def __init__(self, groups: Sequence[Group]) -> None:
-        self._groups = groups
+    def __init__(self, groups: Sequence[Group], fused: bool) -> None:
+        self._groups, self._fused = groups, fused
         self._totals: dict[str, Total] = {}
         self._single: dict[str, Gradients] = {}
         self.gradients: dict[str, Gradients] = {}
@@ -57,6 +57,8 @@ class Update:
                     continue
                 self._totals[group.name] = Total(total.mean)
             if gradients:
+                # Groups for named losses may share a variable, and each must decay it as it was before the update.
+                gradients = deferred(gradients) if self._fused and group.loss is None else gradients
                 self.norm = math.hypot(self.norm, finite_norm(gradients))
                 self.gradients[group.name] = run_stages(group.after, gradients, variables, losses)
                 if group.after:
@@ -71,7 +73,8 @@ class Update:
 
 
 class Optimizer:
-    def __init__(self, groups: Sequence[Group], followers: Mapping[str, Follower]) -> None:
+    def __init__(self, groups: Sequence[Group], followers: Mapping[str, Follower], fused: bool = False) -> None:
+        self.fused = fused
         self.groups = groups
         self.followers = followers
         self.global_step = 0
@@ -82,7 +85,7 @@ class Optimizer:
             follower(variables, 0)
 
     def begin_update(self) -> Update:
-        return Update(self.groups)
+        return Update(self.groups, self.fused)
 
     def finish_update(self, update: Update, variables: Variables) -> None:
         """Change `variables` in place. `global_step` moves once if any group was due."""

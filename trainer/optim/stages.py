@@ -1,6 +1,5 @@
 """Stages: pure functions from gradients to gradients. None changes its arguments or keeps state."""
 
-import functools
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,11 +12,13 @@ from trainer.optim.gradients import (
     Gradients,
     Rows,
     Variables,
-    dense,
+    clipped,
+    decayed,
     global_norm,
     mapped,
     scaled,
     squared_norm,
+    times,
 )
 
 
@@ -40,7 +41,7 @@ class L2Decay:
 
     def __call__(self, gradients: Gradients, variables: Variables, losses: int = 1) -> Gradients:
         return gradients | {
-            name: dense(gradients[name]) + losses * coefficient * variables[name]
+            name: decayed(gradients[name], losses * coefficient, variables[name])
             for name, coefficient in self.coefficients.items()
             if name in gradients
         }
@@ -52,8 +53,7 @@ class ClipByValue:
     clip_value_max: float
 
     def __call__(self, gradients: Gradients, variables: Variables, losses: int = 1) -> Gradients:
-        clip = functools.partial(np.clip, a_min=self.clip_value_min, a_max=self.clip_value_max)
-        return {name: mapped(clip, gradient) for name, gradient in gradients.items()}
+        return {name: clipped(each, self.clip_value_min, self.clip_value_max) for name, each in gradients.items()}
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class ClipByNorm:
 
     def _clip(self, gradient: Gradient) -> Gradient:
         norm = math.sqrt(squared_norm(gradient))
-        return gradient if norm <= self.clip_norm else mapped(lambda values: values * (self.clip_norm / norm), gradient)
+        return gradient if norm <= self.clip_norm else times(gradient, self.clip_norm / norm)
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ from trainer.tasks.fine_tuning import (
 from trainer.tasks.image_recipe import pick_recipe
 from trainer.tasks.images import ImageTask, default_workers
 from trainer.tasks.sample_losses import SampleLoss, class_loss
+from trainer.tasks.softmax_loss import softmax_loss
 from trainer.tasks.task import Exportable, Loss, Output
 
 _GRAPH_FILE = "network-symbol.json"
@@ -91,10 +92,14 @@ class Classification(ImageTask):
         self, network: Block, batch: Mapping[str, NDArray], state: Mapping[str, NDArray], training: bool
     ) -> Output:
         logits = self.logits_of(network, batch["inputs"], len(self.classes))
+        settings, rows = self.config.loss, len(logits)
+        if settings.name in (None, "cross_entropy") and not settings.class_weights and "mix" not in batch:
+            loss = softmax_loss(self.config, logits, batch["labels"], np.ones(rows), rows, training).loss
+            return Output({"loss": loss}, {"logits": logits})
         values = self._loss(logits, batch["labels"], training)
         if "mix" in batch:
             values = batch["mix"] * values + (1 - batch["mix"]) * self._loss(logits, batch["mixed_labels"], training)
-        return Output({"loss": Loss(values, len(logits))}, {"logits": logits})
+        return Output({"loss": Loss(values, rows)}, {"logits": logits})
 
     def measure(self, batch: Batch, outputs: Mapping[str, np.ndarray], training: bool) -> Sums:
         sums = class_sums(outputs["logits"], batch["labels"], training)

@@ -14,9 +14,6 @@ from data.corpus import Text, Unit, Vocabulary, Windows, tokenize
 from data.corpus_files import describe, find_corpus, find_split, read_corpus
 from data.lines import Unreadable, files_of, input_lines
 from data.loader import Batch, Loader
-from networks.language_model import LSTMLanguageModel
-from networks.losses import cross_entropy
-from networks.softmax_head import score_through
 from trainer.base.arrays import Block, Context, NDArray
 from trainer.base.errors import InputError
 from trainer.base.mx import mx
@@ -26,7 +23,8 @@ from trainer.metrics import Sums
 from trainer.report.samples import Samples
 from trainer.tasks.batched_prediction import predict_in_batches
 from trainer.tasks.built_in import BuiltInTask
-from trainer.tasks.task import BadInput, DataFacts, Exportable, Loss, Output, Prediction
+from trainer.tasks.softmax_loss import softmax_loss
+from trainer.tasks.task import BadInput, DataFacts, Exportable, Output, Prediction
 from trainer.tasks.text_sampling import first_state, run_model, write_on
 
 log = logging.getLogger(__name__)
@@ -81,29 +79,14 @@ class LanguageModel(BuiltInTask):
     def forward(
         self, network: Block, batch: Mapping[str, NDArray], state: Mapping[str, NDArray], training: bool
     ) -> Output:
-        tokens, targets, real = batch["tokens"], batch["targets"], batch["real"]
+        tokens, targets, real = batch["tokens"], batch["targets"], batch["real"].asnumpy()
         before = [state[name] for name in _state_names(state)] or first_state(network, len(tokens), tokens.context)
-        smoothing = self.config.loss
-        # `_active` marks the tuned path. The Trainer inspects a network outside it, and must see it called whole.
-        is_tuned_lstm = isinstance(network, LSTMLanguageModel) and network._active
-        if is_tuned_lstm and tokens.context.device_type == "cpu" and not smoothing.label_smoothing:
-            features, *after = network.body(tokens, *before)
-            surprise, likeliest = score_through(network.output, features, targets)
-            losses = surprise
-        else:
-            logits, after = run_model(network, tokens, before)
-            if logits.shape != (expected := (*tokens.shape, len(self.vocabulary))):
-                raise InputError(f"The network must return (batch, time, vocabulary) = {expected}, not {logits.shape}.")
-            losses = surprise = cross_entropy(logits, targets)
-            if smoothing.label_smoothing:
-                losses = cross_entropy(logits, targets, smoothing.label_smoothing, smoothing.smoothing, training)
-            likeliest = mx.nd.stop_gradient(logits).argmax(axis=-1)
-        weight = len(tokens) if training and self.config.text.sum_over_time else np.count_nonzero(real.asnumpy())
-        return Output(
-            {"loss": Loss(losses * real, weight)},
-            {"surprise": surprise, "likeliest": likeliest},
-            dict(zip(_state_names(after), after, strict=True)),
-        )
+        logits, after = run_model(network, tokens, before)
+        if logits.shape != (expected := (*tokens.shape, len(self.vocabulary))):
+            raise InputError(f"The network must return (batch, time, vocabulary) = {expected}, not {logits.shape}.")
+        weight = len(tokens) if training and self.config.text.sum_over_time else np.count_nonzero(real)
+        scored = softmax_loss(self.config, logits, targets, real, weight, training)
+        return Output({"loss": scored.loss}, scored.details(), dict(zip(_state_names(after), after, strict=True)))
 
     def measure(self, batch: Batch, outputs: Mapping[str, np.ndarray], training: bool) -> Sums:
         real = batch["real"] > 0

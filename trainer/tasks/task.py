@@ -40,6 +40,8 @@ class Loss:
 
     values: NDArray
     weight: float
+    gradient: tuple[NDArray, NDArray] | None = None
+    """Where `values` were computed outside MXNet: the array that they came from, and their sum's gradient for it."""
 
 
 @dataclass(frozen=True)

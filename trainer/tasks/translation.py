@@ -14,7 +14,6 @@ from data.parallel.corpus import Corpus
 from data.parallel.discovery import Languages
 from data.parallel.opening import open_corpora, open_test_corpus, with_validation
 from data.parallel.subwords import PADDING, START, Subwords, fit_subwords
-from networks.losses import sequence_cross_entropy
 from trainer.base.arrays import Block, Context, NDArray, to_device
 from trainer.base.errors import InputError
 from trainer.config import Config
@@ -22,7 +21,8 @@ from trainer.metrics import Sums
 from trainer.report.samples import Samples
 from trainer.tasks.bleu import Bleu
 from trainer.tasks.built_in import BuiltInTask
-from trainer.tasks.task import BadInput, DataFacts, Exportable, Loss, Output, Prediction
+from trainer.tasks.softmax_loss import softmax_loss
+from trainer.tasks.task import BadInput, DataFacts, Exportable, Output, Prediction
 from trainer.tasks.translation_recipe import pick_for_text, pick_recipe
 from trainer.tasks.translator import Translator
 
@@ -67,18 +67,15 @@ class Translation(BuiltInTask):
     def forward(
         self, network: Block, batch: Mapping[str, NDArray], state: Mapping[str, NDArray], training: bool
     ) -> Output:
-        source, target, settings = batch["source"], batch["target"].asnumpy(), self.config.loss
+        source, target = batch["source"], batch["target"].asnumpy()
         so_far = np.where(target == PADDING, PADDING, np.insert(target[:, :-1], 0, START, axis=1))
         logits, expected = network(source, to_device(so_far, source.context)), (*target.shape, len(self.subwords))
         if (shape := getattr(logits, "shape", type(logits).__name__)) != expected:
             raise InputError(
                 f"The network must return one array of (sentences, time, pieces) = {expected}, not {shape}."
             )
-        lengths = (batch["target"] != PADDING).sum(axis=1)
-        values, tokens = sequence_cross_entropy(
-            logits, batch["target"], lengths, settings.label_smoothing, settings.smoothing, training
-        )
-        losses = {"loss": Loss(values, tokens)}
+        real = target != PADDING
+        losses = {"loss": softmax_loss(self.config, logits, batch["target"], real, int(real.sum()), training).loss}
         if training or not (beam_size := int(batch["beam_size"].asnumpy()[0])):
             return Output(losses)
         found = [best.tokens for best in Translator(network, self.subwords, self.config, beam_size).batch(source)]

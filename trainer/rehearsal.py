@@ -1,0 +1,31 @@
+"""Updates that leave no trace, for the range test and the benchmark."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from data.loader import Batch
+from trainer.progress import count_batches
+from trainer.trainer import Trainer
+
+
+@contextmanager
+def rehearsing(trainer: Trainer) -> Iterator[Iterator[list[Batch]]]:
+    """The batches of each update, as the run would see them. Afterwards, weights and carried state are as before."""
+    replicas, carried = trainer.model.replicas, trainer.engine.carried
+    try:
+        with replicas.replaced(replicas.values()):
+            yield _updates(trainer)
+    finally:
+        trainer.engine.carried = carried
+        trainer.loaders["train"].close()
+
+
+def _updates(trainer: Trainer) -> Iterator[list[Batch]]:
+    loader, config = trainer.loaders["train"], trainer.config
+    count = count_batches(loader, config, bool(trainer.model.statistics.names))
+    for epoch in itertools.count():
+        trainer.engine.carried = {}
+        batches = itertools.islice(loader.epoch(epoch), count)
+        while group := list(itertools.islice(batches, config.update.accum_steps)):
+            yield group
