@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import assert_close, assert_same_end, board, digest, last, records, weights
-from trainer import Trainer, load_config
+from trainer import InputError, Trainer, load_config, load_run
 
 NAMES = sorted(path.stem for path in Path(__file__).with_name("examples").glob("[a-z]*.py"))
 pytestmark = pytest.mark.parametrize("name", NAMES)
@@ -57,3 +57,13 @@ def test_towers_change_no_weight(example, settings):
         trainer(folder, settings, plain, getattr(example, "NO_NOISE", {}), devices=devices).train()
     assert last("one").manifest["step"] == last("two").manifest["step"] > 0
     assert_close(weights("one"), weights("two"))
+
+
+def test_it_exports_or_says_that_it_cannot(name, settings):
+    trainer("run", settings, train_steps=1, use_tensorboard=False).train()
+    for format in "onnx", "mxnet":
+        if name in ("forest", "minimization", "questions", "translation"):
+            with pytest.raises(InputError, match="export"):
+                load_run("run").export(format, "model")
+        else:
+            assert all(file.exists() for file in load_run("run").export(format, "model").files)

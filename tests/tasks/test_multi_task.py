@@ -85,7 +85,7 @@ def test_a_heads_data_may_move_but_not_change(settings):
 
 
 def test_one_head_on_any_classifier_is_plain_classification():
-    plain = {"network": "mlp", "train_steps": 3, "use_tensorboard": False}
+    plain = {"network": "mlp", "train_steps": 3, "use_tensorboard": False, "tuned": False}  # so, the same loss code
     trainer(plain, folder="single").train()
     trainer(plain, task="multi-task").train()
     assert_close(weights("single"), weights("run"))
