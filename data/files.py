@@ -1,13 +1,19 @@
 """Listing folders without their clutter, and noticing that files have changed."""
 
 import hashlib
+import heapq
+import itertools
+import json
 import os
+import tempfile
 import unicodedata
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 from trainer.base.errors import InputError
 
+NAMES_IN_MEMORY = 10_000
 CHUNK_BYTES = 1 << 20
 _CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found"}
 
@@ -25,25 +31,44 @@ def composed(name: str) -> str:
 def list_folder(folder: Path) -> tuple[list[str], list[str]]:
     """The names of the subfolders and of the files, each in an order that is the same on every system."""
     folders: list[str] = []
-    files: list[str] = []
-    try:
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                if not is_clutter(entry.name):
-                    (folders if entry.is_dir() else files).append(entry.name)
-    except OSError as error:
-        raise unreadable(folder, error) from error
-    return sorted(folders, key=composed), sorted(files, key=composed)
+    files = sorted(_file_names(folder, folders), key=composed)
+    return sorted(folders, key=composed), files
 
 
 def walk(folder: Path, prefix: str = "", ancestors: frozenset[Path] = frozenset()) -> Iterator[str]:
     """The relative path of every file below `folder`. Links are followed, but not round in a circle."""
-    real = folder.resolve()
+    real, folders = folder.resolve(), list[str]()
     if real not in ancestors:
-        folders, files = list_folder(folder)
-        yield from (prefix + name for name in files)
-        for name in folders:
+        yield from (prefix + name for name in _in_order(_file_names(folder, folders)))
+        for name in sorted(folders, key=composed):
             yield from walk(folder / name, f"{prefix}{name}/", ancestors | {real})
+
+
+def _file_names(folder: Path, subfolders: list[str]) -> Iterator[str]:
+    """Adds to `subfolders` those that it meets."""
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if is_clutter(entry.name):
+                    continue
+                if entry.is_dir():
+                    subfolders.append(entry.name)
+                else:
+                    yield entry.name
+    except OSError as error:
+        raise unreadable(folder, error) from error
+
+
+def _in_order(names: Iterator[str]) -> Iterator[str]:
+    """A merge sort through temporary files, so that memory does not grow with a folder."""
+    with ExitStack() as stack:
+        runs = []
+        while len(run := sorted(itertools.islice(names, NAMES_IN_MEMORY), key=composed)) == NAMES_IN_MEMORY:
+            file = stack.enter_context(tempfile.TemporaryFile("w+"))
+            file.writelines(f"{json.dumps(name)}\n" for name in run)
+            file.seek(0)
+            runs.append(map(json.loads, file))
+        yield from heapq.merge(*runs, run, key=composed)
 
 
 def stamp(paths: Iterable[str | Path]) -> str:

@@ -14,8 +14,10 @@ from networks.transfer import head_names
 from trainer import Trainer, load_config
 
 CLASSES = 3
-# These end in a pooling of a fixed size, or shrink the image too much for a smaller one.
-_SMALLEST_SIDES = {"alexnet": 64, "densenet121": 224, "inceptionv3": 299, "squeezenet1.0": 224, "squeezenet1.1": 224}
+# These have a layer of a fixed size, or shrink the image too much for a smaller one.
+_SMALLEST_SIDES = {"alexnet": 64} | {
+    name: ZOO[name] for name in ("densenet121", "inceptionv3", "resnest26", "squeezenet1.0", "squeezenet1.1")
+}
 
 
 def check(name: str) -> None:

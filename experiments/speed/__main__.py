@@ -87,15 +87,19 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--torch", required=True, help="the Python of PyTorch's environment")
     parser.add_argument("--rounds", type=int, default=3)
-    flags, peak, table = parser.parse_args(), peak_flops(), []
-    print(f"Matrix products reach {peak / 1e9:.0f} GFLOP/s.")
-    print("| Workload | Ours | Gluon | PyTorch | bfloat16 | To Gluon | To PyTorch | MB | Parts, % | Of peak |")
+    flags, peak, table = parser.parse_args(), 0.0, {}
     with tempfile.TemporaryDirectory() as scratch:
         for name in flags.workloads or STEPS:
-            table.append(race(name, flags.data, flags.torch, flags.rounds, Path(scratch)))
-            print(row(name, table[-1], peak), flush=True)
+            table[name] = race(name, flags.data, flags.torch, flags.rounds, Path(scratch))
+            peak = max(peak, peak_flops())
+            print(row(name, table[name], peak), file=sys.stderr)
+    print(f"Matrix products reach {peak / 1e9:.0f} GFLOP/s.")
+    print("| Workload | Ours | Gluon | PyTorch | bfloat16 | To Gluon | To PyTorch | MB | Parts, % | Of peak |")
+    print(*(row(name, results, peak) for name, results in table.items()), sep="\n")
     for rival in "gluon", "float32":
-        print(f"Geometric mean to {rival}: {geometric_mean(median(ratios(results, rival)) for results in table):.2f}")
+        print(
+            f"Geometric mean to {rival}: {geometric_mean(median(ratios(results, rival)) for results in table.values()):.2f}"
+        )
 
 
 if __name__ == "__main__":

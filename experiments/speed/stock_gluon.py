@@ -36,6 +36,7 @@ def batches_of(job: Job) -> Any:
 def main(job: Job) -> None:
     network = build_network(job.network, job.outputs, job.args)
     if job.network == "lstm":  # as `nn.Embedding` is by default; Gluon's clipping is slow on a sparse gradient
+        del network.body.embedding
         network.body.embedding = mx.gluon.nn.Embedding(job.outputs, job.args["units"])
     network.initialize(mx.init.Xavier())
     network.hybridize()

@@ -237,7 +237,9 @@ class DeviceSettings:
         None, "(default: the available cores)", flag="threads", least=1, most=1024, may_change=True
     )
     rank_timeout: float = setting(30.0, "seconds of silence after which an MPI rank is lost", least=2, may_change=True)
-    tuned: bool = setting(True, "hybridize, rewrite slow operators and update in place", flag="tuned", may_change=True)
+    tuned: bool = setting(
+        True, "hybridize, rewrite slow operators, and fuse the loss and update", flag="tuned", may_change=True
+    )
 
 
 @dataclass(frozen=True)
