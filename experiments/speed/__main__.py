@@ -97,9 +97,8 @@ def main() -> None:
     print("| Workload | Ours | Gluon | PyTorch | bfloat16 | To Gluon | To PyTorch | MB | Parts, % | Of peak |")
     print(*(row(name, results, peak) for name, results in table.items()), sep="\n")
     for rival in "gluon", "float32":
-        print(
-            f"Geometric mean to {rival}: {geometric_mean(median(ratios(results, rival)) for results in table.values()):.2f}"
-        )
+        mean = geometric_mean(median(ratios(results, rival)) for results in table.values())
+        print(f"Geometric mean to {rival}: {mean:.2f}")
 
 
 if __name__ == "__main__":
