@@ -23,3 +23,8 @@ def test_it_leaves_no_trace_in_the_run():
     benchmark(trainer, steps=3, warm_up=1)
     trainer.train()
     assert_same_end("run", "unbroken")
+
+
+def test_its_flags_do_not_start_a_real_run(cli):
+    result = cli(*TINY, "--synthetic")
+    assert (result.status, "go with --benchmark" in result.err) == (2, True)

@@ -20,7 +20,7 @@ def to_device(array: np.ndarray, context: Context) -> NDArray:
     """A copy that keeps its type: by default `nd.array` rounds integers through float32."""
     if not array.size or not array.ndim:
         return mx.nd.ndarray.array(array, ctx=context, dtype=array.dtype)
-    array = np.ascontiguousarray(array)
+    array = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
     handle = mx.nd.ndarray._new_alloc_handle(array.shape, context, False, array.dtype)  # quicker than `nd.array`
     pointer, size = ctypes.c_void_p(array.ctypes.data), ctypes.c_size_t(array.size)
     mx.base.check_call(mx.base._LIB.MXNDArraySyncCopyFromCPU(handle, pointer, size))

@@ -17,6 +17,8 @@ def check_config(config: Config) -> None:
         )
     if (mode.submission or mode.top_k > 1) and not mode.predict:
         raise InputError("--submission and --top-k go with --predict.")
+    if config.given & {"mode.synthetic", "mode.benchmark_steps", "mode.benchmark_warmup"} and not mode.benchmark:
+        raise InputError("--synthetic, --benchmark-steps and --benchmark-warmup go with --benchmark.")
     if mode.epoch_test and mode.checkpoint_epoch is None:
         raise InputError("--epoch-test needs --checkpoint-epoch, the epoch to score (counted from 0).")
     if mode.checkpoint_epoch is not None and not (mode.resume or mode.uses_checkpoint):
