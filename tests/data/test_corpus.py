@@ -21,7 +21,7 @@ SAVED = {
     "cr": TEXT.replace("\n", "\r").encode(),
     "cp1252": TEXT.encode("cp1252"),
     "utf-16": TEXT.encode("utf-16"),
-    "gzip": gzip.compress(TEXT.encode()),
+    "gzip": gzip.compress(TEXT.encode(), mtime=0),
     "no last newline": TEXT.rstrip().encode(),
     "dos end": f"{TEXT}\x1a".encode(),
 }
