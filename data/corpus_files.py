@@ -11,7 +11,7 @@ from data.cache import shown
 from data.corpus import Text, Unit
 from data.files import walk
 from data.labels import abridged
-from data.splits import SPLITS, split_mentioned
+from data.splits import SPLITS, cut_size, split_mentioned
 from data.text import read_lines
 from trainer.base.errors import InputError
 
@@ -54,7 +54,7 @@ def read_corpus(files: Files, unit: Unit, val_fraction: float) -> dict[str, Text
     for split, text in texts.items():
         if not len(text):
             raise InputError(f"There is no text in {_named(files[split])}. Give a {split} file that has some.")
-    if "train" in texts and "val" not in texts and (count := int(round(val_fraction * len(texts["train"]), 6))):
+    if "train" in texts and "val" not in texts and (count := cut_size(val_fraction, len(texts["train"]))):
         texts["train"], texts["val"] = texts["train"].cut(max(len(texts["train"]) - count, 1))
     return {split: texts[split] for split in SPLITS if split in texts}
 

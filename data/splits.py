@@ -26,6 +26,16 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"t10k|[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
 
 
+def plainest(names: list[str]) -> list[str]:
+    """Those that are called just by a split, as "train.csv" is and "train_old.csv" is not; else all."""
+    return [name for name in names if split_called(name.partition(".")[0])] or names
+
+
+def cut_size(fraction: float, total: int) -> int:
+    """Rounded down, but not by a float's error: 0.29 * 100 is just under 29."""
+    return int(round(fraction * total, 6))
+
+
 def stratified_cut(labels: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The rows kept and the `count` rows cut, in the classes' proportions. Every class keeps a row."""
     sizes = np.bincount(labels)

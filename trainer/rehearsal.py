@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from data.lines import in_batches
 from data.loader import Batch
 from trainer.progress import count_batches
 from trainer.trainer import Trainer
@@ -26,6 +27,4 @@ def _updates(trainer: Trainer) -> Iterator[list[Batch]]:
     count = count_batches(loader, config, bool(trainer.model.statistics.names))
     for epoch in itertools.count():
         trainer.engine.carried = {}
-        batches = itertools.islice(loader.epoch(epoch), count)
-        while group := list(itertools.islice(batches, config.update.accum_steps)):
-            yield group
+        yield from in_batches(itertools.islice(loader.epoch(epoch), count), config.update.accum_steps)

@@ -18,7 +18,7 @@ from data.images.formats.npz import npz_readers
 from data.images.formats.recordio import read_records
 from data.images.stores.files import ImageFiles
 from data.labels import abridged
-from data.splits import split_called, split_mentioned, words_of
+from data.splits import plainest, split_called, split_mentioned, words_of
 from trainer.base.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -171,8 +171,7 @@ def _by_split(names: Iterable[str]) -> dict[str, list[str]]:
 
 
 def _only(folder: Path, names: list[str], split: str) -> str:
-    plain = [name for name in names if split_called(name.partition(".")[0])] or names
-    if len(plain) > 1:
+    if len(plain := plainest(names)) > 1:
         raise InputError(
             f"In {shown(folder)}, each of {abridged(plain)} could be the {split} split. "
             "Keep one, or choose with --train-dir and --test-dir."

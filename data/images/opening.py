@@ -19,7 +19,7 @@ from data.images.formats.user import UserDatasets, user_readers, with_dummy_labe
 from data.images.named import NAMED_DATASETS, named_readers
 from data.images.sets import MAX_SCALE_RATIO, ImageData, ImageSet
 from data.labels import abridged, classes_of, numbers_are_positions
-from data.splits import SPLITS, stratified_cut
+from data.splits import SPLITS, cut_size, stratified_cut
 from trainer.base.errors import InputError
 from trainer.base.seeding import generator
 
@@ -209,7 +209,7 @@ def _warn_of_shared_images(splits: dict[str, ImageSet]) -> None:
 
 
 def _cut_validation(train: ImageSet, fraction: float, seed: int) -> dict[str, ImageSet]:
-    count = int(round(fraction * len(train), 6))  # 0.29 * 100 is just under 29
+    count = cut_size(fraction, len(train))
     kept, cut = stratified_cut(train.labels, count, generator(seed, "validation"))
     if len(cut) == 0:
         log.info("%d training images are too few to cut a validation split from", len(train))

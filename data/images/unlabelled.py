@@ -14,7 +14,7 @@ from PIL import Image
 from data.archives import is_archive, unpacked
 from data.arrays import release_pages
 from data.cache import shown
-from data.files import unreadable, walk
+from data.files import CHUNK_BYTES, unreadable, walk
 from data.images.decoding import BadImageError, as_shown, examine, holds_image, is_image_name, planes_of
 from data.images.formats.idx import is_idx_images, read_idx
 from data.images.formats.lists import listed_files
@@ -31,8 +31,6 @@ log = logging.getLogger(__name__)
 
 Input = tuple[str, np.ndarray | str]
 """A name, and the network's input or the reason why there is none."""
-
-_CHUNK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -175,7 +173,7 @@ def _is_nested_numbers(source: Any) -> bool:
 
 def _chunks(images: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Copies, each with the number of its first row. Of a mapped file, no pages are kept."""
-    step = max(1, _CHUNK_BYTES // images[0].nbytes)
+    step = max(1, CHUNK_BYTES // images[0].nbytes)
     for start in range(0, len(images), step):
         chunk = as_pixels(np.array(images[start : start + step]))
         release_pages(images)

@@ -9,7 +9,7 @@ import numpy as np
 from data.cache import shown
 from data.parallel.corpus import Corpus, read_corpus
 from data.parallel.discovery import FilePair, Languages, choose_languages, find_texts, pairs_by_split, pairs_for_split
-from data.splits import SPLITS
+from data.splits import SPLITS, cut_size
 from trainer.base.errors import InputError
 from trainer.base.seeding import generator
 
@@ -47,7 +47,7 @@ def with_validation(corpora: dict[str, Corpus], fraction: float, seed: int) -> d
     train = corpora["train"]
     if "val" in corpora or not fraction:
         return corpora
-    if not (count := int(round(fraction * len(train), 6))):  # 0.29 * 100 is just under 29
+    if not (count := cut_size(fraction, len(train))):
         log.info("%d training pairs are too few to cut a validation split from", len(train))
         return corpora
     cut, kept = np.split(generator(seed, "validation").permutation(len(train)), [count])

@@ -11,7 +11,7 @@ from data.cache import shown
 from data.lines import Unreadable
 from data.questions.files import find_files, read_questions
 from data.questions.records import Question
-from data.splits import SPLITS
+from data.splits import SPLITS, cut_size
 from trainer.base.errors import InputError
 from trainer.base.seeding import generator
 
@@ -106,7 +106,7 @@ def _warn_of_shared_questions(splits: dict[str, list[Question]]) -> None:
 def _cut_validation(questions: list[Question], fraction: float, seed: int) -> dict[str, list[Question]]:
     """Whole passages and stories go, as the answers to one passage's questions give one another away."""
     groups = list(dict.fromkeys(question.story or question.passage for question in questions))
-    count = int(round(fraction * len(groups), 6))
+    count = cut_size(fraction, len(groups))
     if not count:
         log.info("%d passages are too few to cut a validation split from", len(groups))
         return {}

@@ -7,7 +7,7 @@ from data.archives import is_archive, unpacked
 from data.cache import shown
 from data.files import list_folder
 from data.labels import abridged
-from data.splits import split_called, split_mentioned
+from data.splits import plainest, split_called, split_mentioned
 from trainer.base.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".libsvm", ".svm")
@@ -62,8 +62,7 @@ def file_for(split: str, files: dict[str, Path], place: Path) -> Path:
 
 
 def _only(folder: Path, names: list[str], split: str) -> str:
-    plain = [name for name in names if split_called(name.partition(".")[0])] or names
-    if len(plain) > 1:
+    if len(plain := plainest(names)) > 1:
         raise InputError(
             f"{shown(folder)} has several tables that could be the {split} split: {abridged(plain)}. "
             "Give one file to --data, and any test file to --test-dir."

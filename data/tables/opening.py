@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from data.labels import abridged
-from data.splits import SPLITS, split_called, stratified_cut
+from data.splits import SPLITS, cut_size, split_called, stratified_cut
 from data.tables.discovery import file_for, table_files
 from data.tables.encodings import Characters
 from data.tables.files import read_table, stream_table, stream_texts
@@ -123,7 +123,7 @@ def cut_rows(strata: np.ndarray, fractions: Mapping[str, float], seed: int) -> d
     rows = {"train": np.arange(len(strata))}
     for split in filter(fractions.get, reversed(SPLITS)):
         train = rows["train"]
-        count = int(round(fractions[split] * len(train), 6))  # 0.29 * 100 is just under 29
+        count = cut_size(fractions[split], len(train))
         kept, cut = stratified_cut(strata[train], count, generator(seed, f"{split} rows"))
         if len(cut):
             log.info("Cut %d of %d rows for the %s split", len(cut), len(train), split)

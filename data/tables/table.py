@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from data.labels import abridged
+from data.lines import in_batches
 from data.tables.cells import FOREIGN, MISSING, MISSING_AMONG_NUMBERS, Parsed, name_key
 from data.tables.dates import read_dates
 from data.tables.fields import Row
@@ -67,8 +68,8 @@ class Table:
     @classmethod
     def from_rows(cls, origin: Origin, names: Sequence[str], rows: Iterable[Row]) -> "Table":
         pieces: list[list[str]] = [[] for _ in names]
-        lines, problems, rows = list[int](), Problems(), iter(rows)
-        while chunk := list(itertools.islice(rows, _CELLS_AT_A_TIME // len(names) + 16)):
+        lines, problems = list[int](), Problems()
+        for chunk in in_batches(rows, _CELLS_AT_A_TIME // len(names) + 16):
             for place, row in enumerate(chunk):
                 if row.fault:
                     problems[len(lines) + place] = f"{origin.place}, {origin.unit} {row.line} {row.fault}."

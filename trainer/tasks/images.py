@@ -1,6 +1,5 @@
 """What the tasks on images share: opening them, their shape and normalisation, their loaders, and predicting."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,6 +18,7 @@ from data.images import (
     read_class_list,
     read_inputs,
 )
+from data.lines import in_batches
 from data.loader import Batch, BatchRequest, Loader
 from trainer.base.arrays import Block, Context, NDArray, to_device
 from trainer.base.cores import available_cores
@@ -121,7 +121,7 @@ class ImageTask(BuiltInTask):
 
     def predict(self, network: Block, context: Context, source: Path | Any) -> Iterator[Prediction | BadInput]:
         inputs = read_inputs(source, self.preprocessing, self.form)
-        while batch := list(itertools.islice(inputs, self.config.data.batch_size)):
+        for batch in in_batches(inputs, self.config.data.batch_size):
             sound = [values for _, values in batch if isinstance(values, np.ndarray)]
             columns = iter(self.columns(network, to_device(np.stack(sound), context)) if sound else ())
             for name, values in batch:

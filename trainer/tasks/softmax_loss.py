@@ -24,8 +24,9 @@ def softmax_loss(
 ) -> Scored:
     """`mask` is 1 for the labels that count, and else 0."""
     smoothing, context = (config.loss.label_smoothing, config.loss.smoothing, training), logits.context
+    other = share_of_each_class(logits.shape[-1], *smoothing)
     if config.devices.tuned and context.device_type == "cpu" and logits.dtype == np.float32:
-        found = fused_softmax(logits, labels.asnumpy(), mask, share_of_each_class(logits.shape[-1], *smoothing))
+        found = fused_softmax(logits, labels.asnumpy(), mask, other)
         return Scored(
             Loss(to_device(found.losses, context), weight, (logits, found.gradient)),
             lambda: {
@@ -36,5 +37,5 @@ def softmax_loss(
     values, fixed = cross_entropy(logits, labels, *smoothing), mx.nd.stop_gradient(logits)
     return Scored(
         Loss(mx.nd.where(to_device(mask.astype(np.float32), context), values, values.zeros_like()), weight),
-        lambda: {"surprise": cross_entropy(fixed, labels), "likeliest": fixed.argmax(axis=-1)},
+        lambda: {"surprise": cross_entropy(fixed, labels) if other else values, "likeliest": fixed.argmax(axis=-1)},
     )
