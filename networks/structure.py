@@ -48,6 +48,11 @@ def arrays_in(value: Any, kind: Any = ARRAY) -> list[Any]:
     return [value] if isinstance(value, kind) else []
 
 
+def main_output(outputs: Any) -> Any:
+    """The first of a network's outputs, or its only one."""
+    return outputs[0] if isinstance(outputs, list | tuple) and outputs else outputs
+
+
 @contextmanager
 def eager(network: Block) -> Iterator[None]:
     """Run layer by layer for a while, without losing the compiled graphs."""

@@ -30,7 +30,7 @@ def test_the_python_examples_run(release):
 
 @pytest.mark.parametrize(
     ("page", "file"),
-    [("from-gluon.md", "model.py"), ("tasks/minimization.md", "valley.py"), ("tasks/your-own.md", "line.py")],
+    [("own-parts.md", "scores.py"), ("tasks/minimization.md", "valley.py"), ("tasks/your-own.md", "line.py")],
 )
 def test_an_example_file_trains_by_its_documented_command(cli, page, file):
     Path(file).write_text(blocks(ROOT / "docs" / page, "python")[0])

@@ -37,6 +37,7 @@ from trainer.report.tables import network_report
 from trainer.tasks.selection import build_loaders, open_task
 from trainer.tasks.task import Batches, Task
 from trainer.training.callbacks import Callback
+from trainer.training.chosen_metrics import ChosenMetrics
 from trainer.training.data_record import check_tested_data, describe_data
 from trainer.training.divergence import DivergedError, check_result, watch_loss
 from trainer.training.plan import Position, plan_run
@@ -82,6 +83,7 @@ class Trainer:
             self.model = Model(self.task, self.config, self.contexts, self._first_batch())
             self.network, self.inspector = self.model.network, self.model.inspector
             self.engine = build_engine(self.task, self.model, self.config.seed, self.world)
+            self._chosen = ChosenMetrics(self.task, self.config, self.loaders, self.model.metric_names)
             self._data = describe_data(self.task, self.loaders)
             self._start = Start(self.task, self.model, self.world, self._data)
             self._divide_among_ranks()
@@ -190,7 +192,7 @@ class Trainer:
         """Score the validation split, with the averaged weights if there are any, and tell the schedules."""
         replicas, progress, run = self.model.replicas, self._state.progress, self.config.run
         with replicas.replaced(self.optimizer.averages(replicas.values())):
-            metrics, sums = self._evaluate(self._stop.until_signal(self.loaders["val"].epoch()))
+            metrics, sums = self._evaluate("val", self._stop.until_signal(self.loaders["val"].epoch()))
             self._reporter.exhibit("val", sums)
         score = checkpoint_score(metrics, run.best_metric or "loss", run.best_mode or "min")
         self._state.validation = Validation(metrics, score, is_best=progress.record_score(score))
@@ -212,7 +214,7 @@ class Trainer:
         check_result(best, progress)
         self.model.replicas.restore(best.weights())
         if "test" in self.loaders:
-            test, sums = self._evaluate(self._stop.until_signal(self.loaders["test"].epoch()))
+            test, sums = self._evaluate("test", self._stop.until_signal(self.loaders["test"].epoch()))
             self._reporter.exhibit("test", sums)
             self._announce(self._reporter.record("test", test))
         log.info("Finished. The best checkpoint is %s", best.path)
@@ -272,7 +274,7 @@ class Trainer:
                 check_tested_data(state["data"], self._data, split, self.config)
                 warn_of_other_preprocessing(state["config"], self.config)
                 summary = self.world.from_main_rank(with_tested_checkpoint, summary, store, chosen)
-            metrics, sums = self._evaluate(self.loaders[split].epoch())
+            metrics, sums = self._evaluate(split, self.loaders[split].epoch(), is_training=False)
             return with_test(summary, split, self._data["samples"][split], metrics, self.task.details(sums))
 
     def load_checkpoint(self, which: str | None = None) -> Checkpoint:
@@ -299,9 +301,12 @@ class Trainer:
         """The optimizer that the settings describe, with no state yet."""
         return self.engine.build_optimizer(self.config, self.timeline)
 
-    def _evaluate(self, batches: Iterable[Batch]) -> tuple[dict[str, float], Sums]:
+    def _evaluate(
+        self, split: str, batches: Iterable[Batch], is_training: bool = True
+    ) -> tuple[dict[str, float], Sums]:
         sums = self.engine.evaluate(batches)
-        return self.task.metrics(sums) | loss_metrics(sums), sums
+        chosen = self.world.from_main_rank(self._chosen.score, split, sums, self.config.run.best_metric, is_training)
+        return self.task.metrics(sums) | chosen | loss_metrics(sums), sums
 
     # Setting up
 
@@ -325,7 +330,7 @@ class Trainer:
             loader.least_rows = self.model.least_rows if split == "train" else 1
 
     def _set_up_training(self) -> None:
-        self.plan = plan_run(self.config, self.task, self.model, self.engine, self.loaders["train"])
+        self.plan = plan_run(self.config, self.task, self.model, self.engine, self.loaders["train"], self._chosen)
         self.config, self.timeline = self.plan.config, self.plan.timeline
         self.optimizer = self.new_optimizer()
         if "val" not in self.loaders and (self.config.run.early_stop or self.optimizer.follows_validation()):

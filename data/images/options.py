@@ -20,4 +20,6 @@ class ReadOptions:
     decimal_mark: str | None = None
     as_first_release: bool = False
     """Whether to flatten deep images to 8 bits, and not to look inside a Gluon data set's wrappers."""
+    takes_several_inputs: bool = False
+    """Whether a user's samples may be (x1, x2, ..., label)."""
     records: RecordSettings = field(default_factory=RecordSettings)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from data.images.framing import Framing, Interpolation
+from data.images.input_layout import InputLayout, Part
 from data.images.placement import Placement, Size
 from data.images.scale import PIXEL_WHITES, Scale
 from data.images.transforms import Transforms
@@ -57,6 +58,8 @@ class Preprocessing:
     """What flags say that images of a type are to be divided by, in place of `transforms` and the check of scale."""
     letterboxes: bool = False
     """Whether the whole image is scaled to fit, and padded. If not, its centre fills the frame."""
+    layout: InputLayout | None = None
+    """Where a sample is several inputs, which reach the network as they are."""
 
     def __post_init__(self) -> None:
         if len(self.shape) not in (1, 3) or min(self.shape) < 1:
@@ -174,6 +177,8 @@ class Preprocessing:
         else:
             transforms = self.transforms and asdict(self.transforms)
             found |= {"scale": asdict(scale), "transforms": transforms, "normalises_twice": self.normalises_twice}
+        if self.layout:
+            found["inputs"] = self.layout.parts
         return json.dumps(found).encode()
 
     @classmethod
@@ -186,6 +191,8 @@ class Preprocessing:
                 kind = {255: "8-bit", 65535: "16-bit"}.get(found["white"], "floats")
                 scale = Scale(kind, found["white"], None, found["peak"], found["prepared"])  # type: ignore[arg-type]
                 return replace(plain, scale=scale, as_first_release=True)
+            if parts := tuple(Part(tuple(shape), kind) for shape, kind in found.get("inputs", ())):
+                plain = replace(plain, layout=InputLayout(parts))
             saved = found["transforms"]
             transforms = saved and Transforms(**saved | {"steps": tuple(saved["steps"])})
             return replace(

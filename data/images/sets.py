@@ -11,6 +11,7 @@ from data.images.preprocessing import Preprocessing
 from data.images.stores.base import ImageStore
 from data.images.stores.transformed import TransformedStore
 from data.labels import LabelKind
+from trainer.base.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,7 @@ class ImageSet:
         self.channels = store.channels
         self.scale = store.scale.with_white(white or store.scale.white)
         self.transforms = store.transforms
+        self.layout = store.layout
         self.decodes = store.decodes  # a batch is costly enough to be worth a worker process
 
     def __len__(self) -> int:
@@ -62,6 +64,13 @@ class ImageSet:
 
     def conformed(self, preprocessing: Preprocessing, place: str) -> "ImageSet":
         """These images on the scale of a run's training data, with any transforms that they lack."""
+        if self.layout and preprocessing.layout and preprocessing.layout.holds(self.layout):
+            return self
+        if self.layout or preprocessing.layout:
+            raise InputError(
+                f"The samples of {place} have {self.layout or 'one input'}, and the run's have "
+                f"{preprocessing.layout or 'one'}. Give samples like those, by --data FILE.py:FUNC."
+            )
         store, trained = self._store, preprocessing.scale
         is_sample = self.transforms is not None and store.scale.type == trained.type  # whatever its size
         shape = preprocessing.shape if is_sample else self.shape

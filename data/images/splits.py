@@ -164,7 +164,7 @@ def _accept_skipped(found: dict[str, Labelled], max_share: float) -> list[str]:
             )
     report_skipped(skipped, total, max_share, "images cannot be read", "Replace")
     for split, each in found.items():
-        noun = "vectors" if len(each.store.shape or ()) == 1 else "images"
+        noun = "samples" if each.store.layout else "vectors" if len(each.store.shape or ()) == 1 else "images"
         log.info("Found %d %s %s: %s", len(each.store_rows), split, noun, each.description)
     return skipped
 

@@ -22,6 +22,7 @@ from data.images.formats.npz import unlabelled_array
 from data.images.formats.user import without_loader
 from data.images.preprocessing import Intake, Preprocessing, UnknownTransformsError
 from data.images.scale import Scale, extremes_of, scale_of
+from data.images.several_inputs import packed_inputs
 from data.images.stores.arrays import as_pixels, as_saved_bytes, channels_first, finite_rows, sample_shape
 from data.images.stores.datasets import to_numpy
 from data.images.stores.image_files import read_image_file
@@ -48,6 +49,10 @@ Input = Prepared | BadInput
 
 def read_inputs(source: Any, preprocessing: Preprocessing, records: RecordSettings | None = None) -> Iterator[Input]:
     """From a path, an array of one or many images, a Pillow image, a file's bytes, or an iterable of any of these."""
+    if preprocessing.layout:
+        for number, row in enumerate(packed_inputs(without_loader(source), preprocessing.layout)):
+            yield row if isinstance(row, BadInput) else Prepared(str(number), row, ())
+        return
     reader, is_empty = _Reader(preprocessing, records or RecordSettings()), True
     for item in reader.read(without_loader(source)):
         is_empty = False

@@ -72,6 +72,8 @@ def test_every_task_and_kind_of_update_on_two_ranks():
         assert_close(weights(f"ranks/{name}"), weights(f"towers/{name}"))
         assert summary(f"ranks/{name}")["skipped_steps"] == summary(f"towers/{name}")["skipped_steps"]
     assert_same_end("ranks/paused", "ranks/noisy")
+    on_ranks, on_towers = (summary(f"{way}/several_inputs")["metrics"]["test"] for way in ("ranks", "towers"))
+    assert on_ranks == pytest.approx(on_towers, abs=1e-5) and 0 < on_ranks["auc"] < 1
     in_tensorflow = about("estimator_adam")["expected"]["later"]["test_loss"]
     assert summary("ranks/continued")["metrics"]["test"]["loss"] == pytest.approx(in_tensorflow, abs=1e-4)
 

@@ -171,15 +171,39 @@ def noticing_autograd_scopes(notice: Callable[[], object]) -> AbstractContextMan
     return noticing(mx.autograd._RecordingStateScope, "__enter__", lambda scope: notice())
 
 
-def dataset_of_loader(value: Any) -> Any:
-    """The data set of a `DataLoader`, or None for anything else."""
-    return value._dataset if isinstance(value, mx.gluon.data.DataLoader) else None
+class LoaderParts(NamedTuple):
+    dataset: Any
+    sampler: Any
+    batch_size: int
+    last_batch: str
+    batchify: Callable[..., Any] | None
+    """None for Gluon's own."""
+    workers: int
 
 
-def samples_of_loader(loader: Any) -> int:
-    """The length of a `DataLoader`'s sampler. A batch sampler of the user's own is taken to draw every sample."""
-    batches = loader._batch_sampler
-    return len(batches._sampler) if type(batches) is mx.gluon.data.BatchSampler else len(loader._dataset)
+def parts_of_loader(loader: Any) -> LoaderParts | None:
+    """None for a `DataLoader` that makes its batches in a way of its own."""
+    kinds = mx.gluon.data
+    if type(loader).__iter__ is not kinds.DataLoader.__iter__ or type(loader._batch_sampler) is not kinds.BatchSampler:
+        return None
+    batches, usual = (
+        loader._batch_sampler,
+        (kinds.dataloader.default_batchify_fn, kinds.dataloader.default_mp_batchify_fn),
+    )
+    batchify = None if loader._batchify_fn in usual else loader._batchify_fn
+    return LoaderParts(
+        loader._dataset, batches._sampler, batches._batch_size, batches._last_batch, batchify, loader._num_workers
+    )
+
+
+def sampled_dataset(dataset: Any, indices: Sequence[int]) -> Any:
+    """Like `dataset.sample`, for anything with a length and indexing."""
+    return mx.gluon.data.dataset._SampledDataset(dataset, indices)
+
+
+def transformed_dataset(dataset: Any, function: Callable[..., Any]) -> Any:
+    """Like `dataset.transform`, for anything with a length and indexing."""
+    return mx.gluon.data.dataset._LazyTransformDataset(dataset, function)
 
 
 class Wrapper(NamedTuple):

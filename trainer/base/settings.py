@@ -28,6 +28,7 @@ class Spec:
     flag: str | None = None
     metavar: str | None = None
     bare: str | None = None  # the value of the flag when none follows it
+    repeatable: bool = False  # whether the values of a repeated flag add up
     least: float | None = None
     above: float | None = None
     most: float | None = None

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.util
+import inspect
 import logging
 import sys
 import traceback
@@ -26,6 +27,21 @@ _OUR_PACKAGES = ("data", "networks", "trainer")
 
 def is_reference(text: str) -> bool:
     return text.endswith(".py") or text.rpartition(":")[0].endswith(".py")
+
+
+def without_folder(value: Any) -> Any:
+    """A setting's value, with each FILE.py:NAME in it as it is wherever the file lies."""
+    if isinstance(value, list | tuple):
+        return [without_folder(item) for item in value]
+    return Path(value).name if isinstance(value, str) and is_reference(value) else value
+
+
+def takes_no_arguments(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind()
+    except TypeError:
+        return False
+    return True
 
 
 def split_reference(reference: str) -> tuple[Path, str]:
@@ -56,7 +72,8 @@ def announce_code(source: str | Path) -> None:
     log.warning("Running Python code from %s", source, extra={"notice": True})
 
 
-def load_function(reference: str) -> UserFunction:
+def load_function(reference: str, also: tuple[type, ...] = ()) -> UserFunction:
+    """The name may `also` be that of an object of these types."""
     path, name = split_reference(reference)
     if not path.is_file():
         raise InputError(f"There is no file {path} (named in '{reference}').")
@@ -75,7 +92,8 @@ def load_function(reference: str) -> UserFunction:
     if str(origin.parent) not in sys.path:
         sys.path.append(str(origin.parent))  # for imports inside functions
 
-    if not callable(function := getattr(module, name, None)):
+    function: Any = getattr(module, name, None)
+    if not (callable(function) or isinstance(function, also)):
         defined = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == spec.name]
         raise unknown_name(f"function or class in {path.name}", name, defined)
     return UserFunction(reference, function, files)

@@ -133,6 +133,7 @@ def _add_flag(group: argparse._ArgumentGroup, entry: Setting) -> None:
         "|".join(typing.get_args(kind)) if is_choice else "N" if kind in (int, int | None) else "X"
     )
     many: dict[str, Any] = {"nargs": "+"} if typing.get_origin(kind) is tuple else {}
+    many |= {"action": "extend"} if entry.spec.repeatable else {}
     many |= {"nargs": "?", "const": entry.spec.bare} if entry.spec.bare else {}
     group.add_argument(f"--{flag}", dest=entry.key, default=argparse.SUPPRESS, metavar=metavar, help=text, **many)
 

@@ -2,12 +2,11 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from trainer.base.errors import InputError
 from trainer.base.settings import plain
-from trainer.base.user_code import is_reference
+from trainer.base.user_code import without_folder
 from trainer.config.keys import flatten
 from trainer.config.saved import with_earlier_values
 from trainer.config.schema import SETTINGS, Config
@@ -25,7 +24,7 @@ def changed_settings(before: Config, config: Config) -> dict[str, str]:
     return {
         key: f"{key}: {plain(before[key])} -> {plain(config[key])}"
         for key in SETTINGS
-        if not key.startswith("mode.") and _identity(before[key]) != _identity(config[key])
+        if not key.startswith("mode.") and without_folder(before[key]) != without_folder(config[key])
     }
 
 
@@ -53,8 +52,3 @@ def warn_of_other_preprocessing(saved: Mapping[str, Any], config: Config) -> Non
     if changed := [key for key in keys if plain(before[key]) != plain(config[key])]:
         listed = "; ".join(f"{key} was {before[key]!s:.80}, and is {plain(config[key])!s:.80}" for key in changed)
         log.warning("Inputs or labels are not read as this checkpoint was trained: %s.", listed)
-
-
-def _identity(value: Any) -> Any:
-    # The run's copy of a FILE.py moves with the folder.
-    return Path(value).name if isinstance(value, str) and is_reference(value) else value

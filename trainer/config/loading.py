@@ -1,13 +1,14 @@
 """Stacking the sources of settings: defaults, the run's saved ones, a file, then flags or keywords."""
 
 import dataclasses
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from trainer.base.errors import InputError
 from trainer.base.run_folder import CONFIG, has_checkpoint, holds_run, no_run_error
-from trainer.base.user_code import is_reference
+from trainer.base.user_code import is_reference, split_reference, without_folder
 from trainer.config.checks import check_config
 from trainer.config.keys import MAPPINGS, flatten
 from trainer.config.saved import (
@@ -19,6 +20,8 @@ from trainer.config.saved import (
 )
 from trainer.config.schema import Config, Origin
 from trainer.config.yaml_files import anchored, find_config, read_settings
+
+log = logging.getLogger(__name__)
 
 Layer = tuple[Origin, dict[str, Any]]
 
@@ -48,7 +51,7 @@ def load_config(*sources: str | Path | Mapping[str, Any], **settings: Any) -> Co
             saved = read_saved_settings(folder / CONFIG)
         else:
             saved = read_attempted_settings(folder, {key: config[key] for key in config.given})
-        layers = [("saved run", saved), *((by, _without_copied_code(layer, saved)) for by, layer in layers)]
+        layers = [("saved run", saved), *((by, _with_copied_code(layer, saved, mode.tests)) for by, layer in layers)]
         config = _stack(layers)
     elif (mode.uses_checkpoint or mode.resume) and not config.tests_without_run:
         _check_can_start(config)
@@ -95,8 +98,24 @@ def _stack(layers: list[Layer]) -> Config:
     return dataclasses.replace(Config().replace(values), origins={key: origins[key] for key in values})
 
 
-def _without_copied_code(layer: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
-    """A job script names its FILE.py again on each resume; the run goes on with its own copy."""
+def _with_copied_code(layer: dict[str, Any], saved: dict[str, Any], is_test: bool) -> dict[str, Any]:
+    """A job script names its FILE.py again on each resume; the run goes on with its own copy.
+
+    A test may score a run in any way, so there a metric's file counts as it is now.
+    """
+    copies = {without_folder(copy): copy for copy in saved.get("run.metrics") or ()}
+
+    def metric(given: str) -> str:
+        if not is_reference(given) or (copy := copies.get(without_folder(given), given)) == given:
+            return given
+        named, kept = (split_reference(each)[0] for each in (given, copy))
+        if named.is_file() and (is_test or not kept.is_file()):
+            return given
+        if named.is_file() and named.read_bytes() != kept.read_bytes():
+            log.warning("%s has changed. The run goes on with its own copy, %s.", named, kept)
+        return copy
+
+    layer = layer | ({"run.metrics": list(map(metric, layer["run.metrics"]))} if "run.metrics" in layer else {})
     return {
         key: value
         for key, value in layer.items()

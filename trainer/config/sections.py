@@ -275,6 +275,9 @@ class LossSettings:
     smoothing: Literal["tensorflow", "opennmt"] = setting(
         "tensorflow", "spread it over all classes, or the wrong ones", feature="label-smoothing"
     )
+    aux_weight: float | None = setting(
+        None, "of the built-in loss of each output after the network's first", least=0, feature="several-outputs"
+    )
     class_weights: Literal["balanced"] | tuple[float, ...] = _for_class_balance(
         (), "balanced, or a weight for each class", flag="class-weights", metavar="balanced|A,B", least=0
     )
@@ -309,6 +312,14 @@ class RunSettings:
     )
     steps_per_val: Duration = setting(
         0, "steps between validations", flag="steps-per-val", metavar="N", least=0, check=duration, may_change=True
+    )
+    metrics: tuple[str, ...] = setting(
+        (),
+        "also report f1, auc, or your own metric; repeatable",
+        flag="metric",
+        metavar="NAME|FILE.py:NAME",
+        repeatable=True,
+        may_change=True,
     )
     best_metric: str | None = setting(
         None, "picks the best checkpoint (default: the task's)", flag="best-metric", metavar="NAME"

@@ -49,6 +49,12 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 def anchored(key: str, value: Any, folder: Path) -> Any:
     """`value` with its path made absolute, if it names something that exists from `folder`."""
+    if SETTINGS[key].spec.repeatable:
+        return [_anchored(key, item, folder) for item in SETTINGS[key].convert(value)]
+    return _anchored(key, value, folder)
+
+
+def _anchored(key: str, value: Any, folder: Path) -> Any:
     if not isinstance(value, str | Path) or key.startswith("mode."):
         return value
     text = str(value)

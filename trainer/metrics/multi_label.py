@@ -39,15 +39,18 @@ def tag_sums(scored: Scored, threshold: float, training: bool) -> Sums:
 def tag_metrics(sums: Sums) -> dict[str, float]:
     """All but `micro_f1` are plain means over the classes for which they are defined."""
     total = (sums["given"] + sums["marked"]).sum()
-    metrics = {"f1": _mean(_f1(sums)), "micro_f1": float(2 * sums["correct"].sum() / total) if total else math.nan}
+    metrics = {
+        "f1": defined_mean(_f1(sums)),
+        "micro_f1": float(2 * sums["correct"].sum() / total) if total else math.nan,
+    }
     if "scored" not in sums:
         return metrics
-    precisions, areas = _ranking_scores(sums)
-    return {"mean_ap": _mean(precisions), "auc": _mean(areas), **metrics}
+    precisions, areas = _scores_by_class(sums)
+    return {"mean_ap": defined_mean(precisions), "auc": defined_mean(areas), **metrics}
 
 
 def tag_details(sums: Sums, classes: Sequence[str]) -> dict[str, Any]:
-    precisions, areas = _ranking_scores(sums)
+    precisions, areas = _scores_by_class(sums)
     columns = {
         "precision": _ratio(sums["correct"], sums["given"]),
         "recall": _ratio(sums["correct"], sums["marked"]),
@@ -77,15 +80,15 @@ def _joined(sums: Sums) -> Scored:
     return Scored(*map(np.concatenate, zip(*sums["scored"], strict=True)))
 
 
-def _ranking_scores(sums: Sums) -> tuple[list[float], list[float]]:
+def _scores_by_class(sums: Sums) -> tuple[list[float], list[float]]:
     _, logits, marks = _joined(sums)
     if np.isnan(logits).any():  # which would be sorted like any other score
         return [math.nan] * marks.shape[1], [math.nan] * marks.shape[1]
-    scores = list(map(_of_class, logits.T, marks.T))
+    scores = list(map(ranking_scores, logits.T, marks.T))
     return [precision for precision, _ in scores], [area for _, area in scores]
 
 
-def _of_class(logits: np.ndarray, marks: np.ndarray) -> tuple[float, float]:
+def ranking_scores(logits: np.ndarray, marks: np.ndarray) -> tuple[float, float]:
     """Average precision and the area under the ROC curve. Samples with equal logits pass a threshold together."""
     if not marks.any():
         return math.nan, math.nan
@@ -107,6 +110,6 @@ def _ratio(counts: np.ndarray, totals: np.ndarray) -> list[float]:
     return np.where(totals > 0, counts / np.maximum(totals, 1), np.nan).tolist()
 
 
-def _mean(values: Iterable[float]) -> float:
+def defined_mean(values: Iterable[float]) -> float:
     defined = [value for value in values if not math.isnan(value)]
     return sum(defined) / len(defined) if defined else math.nan

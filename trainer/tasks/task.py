@@ -19,6 +19,7 @@ from trainer.config import Config
 from trainer.metrics.directions import Directions
 from trainer.metrics.exhibits import Samples
 from trainer.metrics.sums import Sums
+from trainer.metrics.whole_split import SplitLabels
 from trainer.tasks.predictions import Prediction
 
 
@@ -103,6 +104,8 @@ class Task(ABC):
     """If not, the range test has nothing to go by."""
     needs_gradients = True
     """If not, the run's one step is `fit`."""
+    keeps_outputs = False
+    """The Trainer sets it when --metric needs `outputs`."""
     config: Config
     fitted: Fitted
     """Files that the run keeps, such as a vocabulary. It is set before `open` or `open_without_data`."""
@@ -151,6 +154,14 @@ class Task(ABC):
         """What an evaluation found besides its metrics: JSON values, a `ClassTable` or a `ConfusionMatrix`."""
         return {}
 
+    def labels(self, split: str) -> SplitLabels | None:
+        """All of a split's labels, for --metric. None where a sample has no one label and row of outputs."""
+        return None
+
+    def outputs(self, sums: Sums) -> np.ndarray:
+        """The outputs that go with the `labels` of the split that was scored."""
+        raise NotImplementedError
+
     def facts(self) -> DataFacts:
         return DataFacts()
 
@@ -170,7 +181,7 @@ class Task(ABC):
         raise InputError(f"{type(self).__name__} cannot be exported: it needs the method exportable.")
 
     def user_code(self) -> Mapping[str, UserFunction]:
-        """The FILE.py:NAME settings in use, by key, so that the run can copy their files."""
+        """The FILE.py:NAME settings in use, by key, so that the run can copy their files. In a list, by KEY/FOLDER."""
         return self.loaded_user_code
 
     @functools.cached_property

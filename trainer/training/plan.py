@@ -13,6 +13,7 @@ from trainer.engine.model import Model
 from trainer.metrics.directions import direction_of, stated_direction
 from trainer.optim.assembly import Timeline, build_rate
 from trainer.tasks.task import Batches, Task
+from trainer.training.chosen_metrics import ChosenMetrics
 from trainer.training.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -59,16 +60,17 @@ class Plan:
         )
 
 
-def plan_run(config: Config, task: Task, model: Model, engine: Engine, loader: Batches) -> Plan:
+def plan_run(config: Config, task: Task, model: Model, engine: Engine, loader: Batches, chosen: ChosenMetrics) -> Plan:
     config = config.completed(engine.run_length(config))
     batches = _count_batches(loader, config.data.batch_size, has_batch_norm=bool(model.statistics.names))
     engine.check_network(loader.size, len(loader))
     timeline = build_timeline(config, batches)
     best_metric = config.run.best_metric or task.best_metric
-    if best_metric not in (names := model.metric_names()):
+    if best_metric not in (names := [*model.metric_names(), *chosen.names]):
         raise unknown_name("--best-metric", best_metric, names)
-    mode = config.run.best_mode or direction_of(best_metric, task.metric_directions)
-    if not (config.run.best_mode or stated_direction(best_metric, {"loss": "min", **task.metric_directions})):
+    known = config.run.best_mode or chosen.direction_of(best_metric)
+    mode = known or direction_of(best_metric, task.metric_directions)
+    if not (known or stated_direction(best_metric, {"loss": "min", **task.metric_directions})):
         best, other = ("lowest", "max") if mode == "min" else ("highest", "min")
         log.info(
             "Going by its name, the %s %s counts as the best. --best-mode %s says otherwise.", best, best_metric, other

@@ -130,12 +130,15 @@ class Saver:
             replace_file(folder / GIVEN, strict_json(given).encode())
         for name, content in self._task.fitted.files.items():
             replace_file(folder / FITTED / name, content, make_folder=True)
-        for key, code in self._task.user_code().items():
-            copy = Path(CODE, key.partition(".")[0])
+        for entry, code in self._task.user_code().items():
+            key, _, item = entry.partition("/")
+            copy = Path(CODE, item or key.partition(".")[0])
             for name, content in code.files.items():
                 replace_file(folder / copy / name, content, make_folder=True)
             file, name = split_reference(code.reference)
-            config = config.replace({key: f"{copy / file.name}:{name}"})
+            copied = f"{copy / file.name}:{name}"
+            listed = item and [copied if each == code.reference else each for each in config[key]]
+            config = config.replace({key: listed or copied})
         replace_file(folder / CONFIG, dump_yaml(config.saved_form()).encode())
 
     def _end_on(self, error: BaseException) -> None:

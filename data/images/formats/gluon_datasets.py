@@ -64,7 +64,7 @@ def _keeps_labels(parts: Unwrapped, labels: Labels) -> bool:
     is_folder = type(parts.base) is mx.gluon.data.vision.ImageFolderDataset  # its items spare decoding each image
     samples = parts.base.items if is_folder else parts.base
     with suppress(Exception):  # the user's own code may raise anything
-        own = [to_numpy(samples[row][1]).item() for row in parts.rows.tolist()]
+        own = [to_numpy(samples[row][-1]).item() for row in parts.rows.tolist()]
         return own == [int(labels.names[code]) for code in labels.codes.tolist()]
     return False
 

@@ -1,5 +1,6 @@
 """NumPy's .npz files with Keras' keys, read in place, and never unpickled."""
 
+import re
 import struct
 import tokenize
 import zipfile
@@ -43,6 +44,14 @@ def npz_readers(path: Path) -> Readers:
             "Save it with x_train and y_train, and x_test and y_test if there is a test split."
         )
     return readers
+
+
+def numbered_arrays(path: Path) -> list[FileArray]:
+    """The arrays with one name and a number, such as data0 and data1, in order. Two such names give none."""
+    found = [(re.fullmatch(r"(.*?)(\d+)", _key(member)), member) for member in _members(path)]
+    numbered = {(match[1], int(match[2])): member for match, member in found if match}
+    has_one_name = len({name for name, _ in numbered}) == 1
+    return [_open_member(path, numbered[key]) for key in sorted(numbered)] if has_one_name else []
 
 
 def unlabelled_array(path: Path) -> tuple[FileArray, str]:

@@ -1,6 +1,5 @@
-"""What a user's function or a Python caller gives: data sets of (image, label), or arrays."""
+"""What a user's function or a Python caller gives: data sets of (image, label), their loaders, or arrays."""
 
-import logging
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,14 +13,13 @@ from data.files.arrays import unmapped
 from data.images.formats.base import Labelled, Readers
 from data.images.label_reading import label_array
 from data.images.options import ReadOptions
+from data.images.several_inputs import Packed
 from data.images.stores.arrays import ArrayStore
 from data.images.stores.datasets import DatasetStore, to_numpy
 from data.labels import Labels
 from data.splits import SPLITS, split_called
 from data.tags import Tags
 from trainer.base.errors import InputError, unknown_name
-
-log = logging.getLogger(__name__)
 
 
 class Dataset(Protocol):
@@ -39,8 +37,11 @@ def user_readers(given: UserDatasets) -> Readers:
 
 
 def parts_by_split(given: UserDatasets) -> dict[str, Any]:
+    return {split: without_loader(part, f"The {split} DataLoader") for split, part in _as_given(given).items()}
+
+
+def _as_given(given: UserDatasets) -> dict[str, Any]:
     parts: dict[str, Any] = {}
-    given = _without_loaders(given)
     if isinstance(given, Mapping):
         for key, part in given.items():
             if (split := split_called(str(key))) is None:
@@ -61,7 +62,7 @@ def parts_by_split(given: UserDatasets) -> dict[str, Any]:
 
 def as_samples(part: Any, place: str) -> Dataset:
     """One split as a data set of pairs, even if it was given as (x, y)."""
-    samples = list(zip(*part, strict=True)) if _is_pair_of_arrays(part) else part
+    samples = list(zip(*part, strict=True)) if _is_pair_of_arrays(part) or _are_several_arrays(part) else part
     if not _is_indexable(samples) or _is_array(samples):
         raise InputError(
             f"The {place} is a {type(part).__name__}. Give a data set of (image, label) with a length and indexing "
@@ -78,13 +79,15 @@ def holds_images(given: Any) -> bool:
         return any(holds_images(part) for key, part in given.items() if split_called(str(key)))
     if _is_pair_of_arrays(given := without_loader(given)):
         return (given[0][0].ndim + 1 if isinstance(given[0], list) else given[0].ndim) > 2
+    if _are_several_arrays(given):
+        return True
     if not _is_indexable(given) or _is_array(given) or not len(given):
         return False
     if isinstance(given, tuple | list) and len(given) <= len(SPLITS) and holds_images(given[0]):
         return True
     with suppress(Exception):  # the user's own code may raise anything
-        image, _ = given[0]
-        return to_numpy(image).ndim > 0
+        *inputs, _ = given[0]
+        return any(to_numpy(part).ndim > 0 for part in inputs)
     return False
 
 
@@ -95,45 +98,33 @@ def with_dummy_labels(given: Any) -> UserDatasets:
     return (given, np.zeros(len(given))) if _is_array(given) else given
 
 
-def without_loader(value: Any) -> Any:
-    """The data set of a Gluon `DataLoader`, or else the value itself."""
-    if "mxnet" not in sys.modules:
+def without_loader(value: Any, place: str = "The DataLoader") -> Any:
+    """The samples of a Gluon `DataLoader` as a data set, or else the value itself."""
+    if not _is_loader(value):
         return value
-    from trainer.base.internals import dataset_of_loader  # the other formats need no MXNet
+    from data.images.formats.gluon_loaders import dataset_of  # the other formats need no MXNet
 
-    return value if (dataset := dataset_of_loader(value)) is None else dataset
-
-
-def _without_loaders(given: Any) -> Any:
-    is_several = isinstance(given, tuple | list) and len(given) <= len(SPLITS)
-    parts = list(given.values() if isinstance(given, Mapping) else given if is_several else [given])
-    datasets = [without_loader(part) for part in parts]
-    if not (unloaded := [id(dataset) for part, dataset in zip(parts, datasets, strict=True) if dataset is not part]):
-        return given
-    if len(set(unloaded)) < len(unloaded):
-        raise InputError(
-            "Two loaders share one data set, and their samplers are not used, so the splits would be the same. "
-            "Return dataset.sample(sampler) for each split."
-        )
-    for part, dataset in zip(parts, datasets, strict=True):
-        if dataset is not part:
-            _check_draws_all(part, dataset)
-    log.warning(
-        "Using the data set of each DataLoader. Its batch size, sampler and batchify_fn are not used: "
-        "--batch-size, --shuffle and --balanced-sampling apply."
-    )
-    return dict(zip(given, datasets, strict=True)) if isinstance(given, Mapping) else datasets
+    return dataset_of(value, place)
 
 
-def _check_draws_all(loader: Any, dataset: Dataset) -> None:
-    """A sampler that leaves samples out usually makes a split, and the rest belongs to another."""
-    from trainer.base.internals import samples_of_loader  # the other formats need no MXNet
+def loader_settings(given: Any) -> dict[str, Any]:
+    """The settings that stand for the training split's `DataLoader`, if it is one."""
+    if not (loaders := {split: part for split, part in _as_given(given).items() if _is_loader(part)}):
+        return {}
+    from data.images.formats.gluon_loaders import settings_of  # the other formats need no MXNet
 
-    if (drawn := samples_of_loader(loader)) < len(dataset):
-        raise InputError(
-            f"A loader draws {drawn} of the {len(dataset)} samples of its data set, and samplers are not used. "
-            "Return dataset.sample(sampler) for those samples, or the data set itself for all of them."
-        )
+    return settings_of(loaders)
+
+
+def _is_loader(value: Any) -> bool:
+    gluon = sys.modules.get("mxnet.gluon")
+    return gluon is not None and isinstance(value, gluon.data.DataLoader)
+
+
+def _has_several_inputs(dataset: Dataset) -> bool:
+    with suppress(Exception):  # the store reports a sample that cannot be read
+        return isinstance(sample := dataset[0], tuple | list) and len(sample) > 2
+    return False
 
 
 def _is_array(value: Any) -> bool:
@@ -154,11 +145,17 @@ def _is_pair_of_arrays(value: Any) -> bool:
     return _is_array(x) and (y.ndim > 0 if _is_array(y) else _is_indexable(y)) and len(y) > 1
 
 
+def _are_several_arrays(value: Any) -> bool:
+    """Whether this is (x1, x2, ..., y), with a row of each for each sample."""
+    are_arrays = isinstance(value, tuple) and len(value) > 2 and all(_is_array(part) and part.ndim for part in value)
+    return are_arrays and len({len(part) for part in value}) == 1
+
+
 def _is_split(value: Any) -> bool:
-    if _is_pair_of_arrays(value):
+    if _is_loader(value) or _is_pair_of_arrays(value) or _are_several_arrays(value):
         return True
     if isinstance(value, tuple | list):
-        return bool(value) and isinstance(value[0], tuple | list) and len(value[0]) == 2 and np.ndim(value[0][0]) > 0
+        return bool(value) and isinstance(value[0], tuple | list) and len(value[0]) >= 2 and np.ndim(value[0][0]) > 0
     return _is_indexable(value) and not _is_array(value)
 
 
@@ -180,10 +177,14 @@ def _read_dataset(dataset: Any, place: str, options: ReadOptions) -> Labelled:
     from data.images.formats import gluon_datasets as gluon  # the other formats need no MXNet
     from trainer.base.internals import without_input_transforms
 
-    store, parts = DatasetStore(dataset, place, keeps_depth=not options.as_first_release), gluon.unwrap(dataset)
-    if not options.as_first_release:
-        store.transforms = gluon.transforms_of(parts, store)
+    packed = Packed(dataset) if options.takes_several_inputs and _has_several_inputs(dataset) else None
+    store = DatasetStore(packed or dataset, place, keeps_depth=not options.as_first_release)
+    parts = gluon.unwrap(dataset)
     description = f"the given {type(parts.base).__name__}"
+    if packed:
+        store.layout, description = packed.layout, f"{description}, with {packed.layout}"
+    elif not options.as_first_release:
+        store.transforms = gluon.transforms_of(parts, store)
     if not options.needs_labels:
         return Labelled.unlabelled(description, store, options)
     found = Labelled.from_arrays(description, store, store.labels, options)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from data.images.framing import Framing
+from data.images.input_layout import InputLayout
 from data.images.scale import Scale
 from data.images.transforms import Transforms
 
@@ -22,6 +23,7 @@ class ImageStore(ABC):
     channels: int
     scale: Scale
     transforms: Transforms | None = None  # what a user's data set has done to its images
+    layout: InputLayout | None = None  # where each sample is several inputs in one vector
     decodes = False
     holds_files = False
 

@@ -46,12 +46,12 @@ class DatasetStore(ImageStore):
         return f"{self._place}[{index}]"
 
     def read(self, indices: np.ndarray, framing: Framing, seed: int, epoch: int) -> np.ndarray:
-        with _generators_restored():
+        with generators_restored():
             samples = [as_pixels(image) for image, _ in self._samples(indices, seed, epoch)]
         return np.concatenate([framing.fit(image, row) for row, image in enumerate(samples)])
 
     def original(self, index: int, decoder: Decoder) -> np.ndarray:
-        with _generators_restored():
+        with generators_restored():
             return as_pixels(next(self._samples(np.array([index]), 0, 0))[0][0])
 
     def size(self, index: int) -> tuple[int, int]:
@@ -61,7 +61,7 @@ class DatasetStore(ImageStore):
     def sample_with_drawn_label(self) -> str | None:
         """The name of a sample whose label changes from one epoch to the next, as an angle does with a random flip."""
         indices = np.unique(np.linspace(0, len(self) - 1, _REPEAT_CHECK_SAMPLES, dtype=int))
-        with _generators_restored():
+        with generators_restored():
             first, second = ([label.tobytes() for _, label in self._samples(indices, 0, epoch)] for epoch in (0, 1))
         return next(
             (self.name(index) for index, *both in zip(indices, first, second, strict=True) if len(set(both)) > 1), None
@@ -72,7 +72,7 @@ class DatasetStore(ImageStore):
         self.digests = np.empty(count, np.uint64)
         shapes, extremes, labels, first = np.zeros((count, 3), np.int32), np.zeros((count, 3)), [], None
         _seed_mxnet(0)
-        with _generators_restored():
+        with generators_restored():
             for index, (image, label) in enumerate(self._samples(np.arange(count), 0, 0)):
                 extremes[index] = extremes_of(image)
                 is_list = label.ndim == 1  # of tags, perhaps, which may be any number
@@ -94,7 +94,7 @@ class DatasetStore(ImageStore):
     def _check_repeatable(self) -> None:
         indices = np.arange(min(len(self), _REPEAT_CHECK_SAMPLES))
         _seed_mxnet(0)
-        with _generators_restored():
+        with generators_restored():
             again = [digest_of(as_pixels(image).tobytes()) for image, _ in self._samples(indices, 0, 0)]
         if not np.array_equal(again, self.digests[indices]):
             log.warning(
@@ -142,7 +142,7 @@ def to_numpy(value: Any, keeps_depth: bool = True) -> np.ndarray:
 
 
 @contextmanager
-def _generators_restored() -> Iterator[None]:
+def generators_restored() -> Iterator[None]:
     """Leave the global generators as a worker process would: untouched."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
     try:

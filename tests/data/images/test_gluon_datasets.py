@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.data.samples import label_names, opened, sizes, write_classes
+from tests.data.samples import label_names, opened, write_classes
 from trainer.base.errors import InputError
 from trainer.base.mx import mx
 
@@ -74,25 +74,3 @@ def test_numbers_that_cannot_be_matched_are_refused(make, caplog):
     assert opened(make(), classes=list("xyz")).classes == list("xyz") and "taken to agree" in caplog.text
     write_classes(Path("val"), ("ant",), each=1, seed=2)
     assert opened(make()).classes == list("012")
-
-
-def test_a_loader_gives_its_data_set(caplog):
-    train, val = (gluon.DataLoader(data, 4, last_batch="discard") for data in wrapped(lambda data: data).values())
-    assert sizes(opened((train, val))) == {"train": 6, "test": 4}
-    assert sizes(opened(train)) == {"train": 6}
-    assert "batch size, sampler and batchify_fn are not used" in caplog.text
-
-
-def test_loaders_that_only_their_samplers_tell_apart_are_refused():
-    data = gluon.vision.ImageFolderDataset("train")
-    with pytest.raises(InputError, match="share one data set"):
-        opened([gluon.DataLoader(data, 2, sampler=gluon.SequentialSampler(3, start)) for start in (0, 3)])
-
-
-def test_a_loader_that_samples_only_part_of_its_data_set_is_refused():
-    """Each split has transforms of its own, so they share the images but no data set."""
-    train, val = (gluon.vision.ImageFolderDataset("train").transform_first(to_tensor) for _ in range(2))
-    with pytest.raises(InputError, match="draws 4 of the 6 samples"):
-        opened([gluon.DataLoader(train, 2, sampler=[0, 1, 2, 3]), gluon.DataLoader(val, 2, sampler=[4, 5])])
-    with pytest.raises(InputError, match="draws 2 of the 6 samples"):
-        opened(gluon.DataLoader(val, batch_sampler=gluon.BatchSampler([4, 5], 2)))

@@ -12,7 +12,7 @@ SPECS = [
         metrics=CLASS_METRICS,
         networks=IMAGE_CLASSIFIERS,
         features=(
-            *("images", "classes", "class-balance", "fine-tuning", "loss", "label-smoothing"),
+            *("images", "classes", "class-balance", "fine-tuning", "loss", "label-smoothing", "several-outputs"),
             *("table.label", "table.decimal"),
         ),
         label_kind="classes",

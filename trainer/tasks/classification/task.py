@@ -34,8 +34,12 @@ class Classification(LabelledImageTask):
 
         return self.loader(split, len(images), make_batch, default_workers(images), plan=plan)
 
-    def batch_loss(self, outputs: NDArray, scores: NDArray, batch: NDArrays, training: bool) -> Loss:
+    def batch_loss(self, outputs: Any, scores: NDArray, batch: NDArrays, training: bool) -> Loss:
         settings, rows = self.config.loss, len(scores)
-        if settings.name in (None, "cross_entropy") and not settings.class_weights and "mix" not in batch:
+        if (
+            settings.name in (None, "cross_entropy")
+            and not (settings.class_weights or settings.aux_weight)
+            and "mix" not in batch
+        ):
             return softmax_loss(self.config, scores, batch["labels"], np.ones(rows), rows, training).loss
         return super().batch_loss(outputs, scores, batch, training)

@@ -32,9 +32,9 @@ def weighted(loss: SampleLoss, config: Config, train_labels: np.ndarray | None, 
         return loss
     weights = class_weights(config, np.bincount(train_labels, minlength=len(classes)), classes)
 
-    def weighted_loss(logits: NDArray, labels: NDArray, training: bool) -> NDArray:
-        values = loss(logits, labels, training)
-        return values * to_device(weights, logits.context).take(labels) if training else values
+    def weighted_loss(outputs: Any, labels: NDArray, training: bool) -> NDArray:
+        values = loss(outputs, labels, training)
+        return values * to_device(weights, labels.context).take(labels) if training else values
 
     return weighted_loss
 

@@ -37,6 +37,7 @@ def fit_preprocessing(config: Config, data: ImageData) -> Preprocessing:
         transforms=_transforms_for_files(data, scale),
         normalises_twice=scale.prepared and not scale.is_bounded and _normalises(config),
         as_first_release=is_as_first_release(config),
+        layout=images.layout,
     )
     return _with_settings(found, config)
 

@@ -1,5 +1,6 @@
 """What the tasks on images share: opening them, their shape and normalisation, their loaders, and predicting."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from data.images import (
     open_test_images,
     read_inputs,
 )
+from data.images.formats.user import loader_settings
 from data.labels import read_class_list
 from data.loader import Batch, BatchRequest, Loader
 from networks.catalog import is_symbol_file
@@ -32,6 +34,7 @@ from trainer.base.run_folder import has_checkpoint
 from trainer.base.seeding import generator
 from trainer.base.user_code import is_reference
 from trainer.config import Config
+from trainer.config.schema import SETTINGS
 from trainer.tasks.common.image_preprocessing import (
     conformed,
     fit_preprocessing,
@@ -42,6 +45,8 @@ from trainer.tasks.common.image_preprocessing import (
 from trainer.tasks.predictions import Prediction, predict_in_batches
 from trainer.tasks.standard import StandardTask
 from trainer.tasks.task import DataFacts, Exportable
+
+log = logging.getLogger(__name__)
 
 DEFAULT_DATA = "digits"
 _PREPROCESSING_FILE = "inputs.json"
@@ -81,6 +86,22 @@ class ImageTask(StandardTask):
         self.config = config
         self.preprocessing = replace(saved, letterboxes=self.letterboxes)
         self.data = ImageData({}, self.classes, [], {})
+
+    def data_source(self) -> Any:
+        """What a `DataLoader` says of its batches holds where no setting says otherwise."""
+        source, config = super().data_source(), self.config
+        found = {} if config.mode.tests or config.data.train_dir else loader_settings(source)
+        if config.data.balanced_sampling:
+            found.pop("data.shuffle", None)
+        for key in found.keys() & config.given:
+            if config[key] != found[key]:
+                log.warning("%s is %s, and not the DataLoader's %s.", SETTINGS[key].title, config[key], found[key])
+        if taken := {key: value for key, value in found.items() if key not in config.given}:
+            log.info("Taken from the DataLoader: %s", ", ".join(f"{key}={value}" for key, value in taken.items()))
+        if taken.get("data.shuffle") is False:
+            log.warning("The training DataLoader does not shuffle, so nor does this run. --shuffle says otherwise.")
+        self.config = config.replace(taken, "data")
+        return source
 
     def fitted_to_data(self, name: str, fit: Callable[[], bytes], has_training_data: bool) -> bytes:
         """A fitted file that, unlike a vocabulary, follows the data and not the weights of --init-from."""

@@ -14,7 +14,7 @@ from data.loader import Batch, BatchRequest
 from networks.catalog import is_symbol_file
 from networks.heads import head_names
 from networks.models.symbols import read_graph, symbol_network
-from networks.structure import parameters
+from networks.structure import main_output, parameters
 from trainer.base.errors import InputError
 from trainer.base.mx import Block, Context, NDArray, NDArrays
 from trainer.config import Config
@@ -30,7 +30,9 @@ from trainer.tasks.common.fine_tuning import (
 from trainer.tasks.common.image_defaults import training_defaults
 from trainer.tasks.common.images import ImageTask, with_default_data
 from trainer.tasks.common.objectives.base import Objective
-from trainer.tasks.common.sample_losses import SampleLoss
+from trainer.tasks.common.several_inputs import check_settings, run_network, with_inputs_apart
+from trainer.tasks.common.several_outputs import FirstOutput
+from trainer.tasks.common.supervised import SupervisedTask
 from trainer.tasks.spec import TaskSpec
 from trainer.tasks.standard import StandardTask, build_task
 from trainer.tasks.task import Exportable, Loss, Output
@@ -41,7 +43,7 @@ log = logging.getLogger(__name__)
 _GRAPH_FILE = "network-symbol.json"
 
 
-class LabelledImageTask(ImageTask):
+class LabelledImageTask(ImageTask, SupervisedTask):
     spec: TaskSpec
     crops_by_default: ClassVar[bool] = True
     _head_units: int
@@ -53,7 +55,7 @@ class LabelledImageTask(ImageTask):
         raise NotImplementedError
 
     @functools.cached_property
-    def objective(self) -> Objective:
+    def objective(self) -> Objective:  # type: ignore[override]
         return self.build_objective()
 
     def suited_to_labels(self, config: Config) -> tuple[StandardTask, Config]:
@@ -75,6 +77,7 @@ class LabelledImageTask(ImageTask):
 
     def open_data(self) -> ImageData:
         data = self.opened_data or super().open_data()
+        check_settings(self.config, data)
         if is_symbol_file(self.config.network.name or ""):
             self.config = with_exported_preprocessing(self.config, next(iter(data.splits.values())))
         return data
@@ -86,6 +89,7 @@ class LabelledImageTask(ImageTask):
             label_kind=self.spec.label_kind,
             tag_separator=self.config.data.tag_separator,
             decimal_mark=self.config["table.decimal"],
+            takes_several_inputs=True,
         )
 
     def defaults(self, images: ImageSet) -> dict[str, Any]:
@@ -112,7 +116,7 @@ class LabelledImageTask(ImageTask):
             log.warning(
                 "Without --pretrained or --init-from, the frozen backbone keeps the weights that it is built with."
             )
-        return parameters(network).keys() - head_names(network, self._head_units)
+        return parameters(network).keys() - head_names(network, self._head_units, self.network_loss.heads)
 
     def first_weights(self, network: Block) -> Mapping[str, np.ndarray]:
         if not is_fine_tuned(self.config):
@@ -120,24 +124,21 @@ class LabelledImageTask(ImageTask):
         return pretrained_weights(network, self.config, self._head_units, self.preprocessing.shape)
 
     def forward(self, network: Block, batch: NDArrays, state: NDArrays, training: bool) -> Output:
-        outputs = self.objective.checked_outputs(network(batch["inputs"]), len(batch["inputs"]))
-        scores, self._head_units = self.objective.scores(outputs), int(outputs.size) // len(outputs)
+        outputs = self._run(network, batch["inputs"])
+        first = self.objective.checked_outputs(main_output(outputs), len(batch["inputs"]))
+        self.network_loss.notice(outputs, training)
+        scores, self._head_units = self.objective.scores(first), int(first.size) // len(first)
         return Output({"loss": self.batch_loss(outputs, scores, batch, training)}, {"scores": scores})
 
-    def batch_loss(self, outputs: NDArray, scores: NDArray, batch: NDArrays, training: bool) -> Loss:
-        values = self._loss(outputs, batch["labels"], training)
+    def batch_loss(self, outputs: Any, scores: NDArray, batch: NDArrays, training: bool) -> Loss:
+        loss = self.network_loss
+        values = loss(outputs, batch["labels"], training)
         if "mix" in batch:
-            values = batch["mix"] * values + (1 - batch["mix"]) * self._loss(outputs, batch["mixed_labels"], training)
+            values = batch["mix"] * values + (1 - batch["mix"]) * loss(outputs, batch["mixed_labels"], training)
         return Loss(values, len(scores))
 
-    def measure(self, batch: Batch, outputs: Mapping[str, np.ndarray], training: bool) -> Sums:
-        return self.objective.measure(outputs["scores"], batch, training)
-
-    def metrics(self, sums: Sums) -> dict[str, float]:
-        return self.objective.metrics(sums)
-
-    def details(self, sums: Sums) -> dict[str, Any]:
-        return self.objective.details(sums)
+    def targets(self, split: str) -> np.ndarray | None:
+        return self.data.splits[split].labels if split in self.data.splits else None
 
     def samples(self, network: Block, context: Context, split: str, sums: Sums) -> Samples:
         images, title = self.data.splits[split], self.objective.worst_title
@@ -151,15 +152,14 @@ class LabelledImageTask(ImageTask):
         return Samples({title: list(map(Picture, pictures, captions))})
 
     def columns(self, network: Block, inputs: NDArray) -> Iterable[dict[str, Any]]:
-        return self.objective.columns(self.objective.scores(network(inputs)).asnumpy())
+        return self.objective.columns(self.objective.scores(main_output(self._run(network, inputs))).asnumpy())
 
     def exportable(self, network: Block) -> Exportable:
-        return self.objective.exported(self.export_of(network, [], {}))
+        exportable = self.export_of(FirstOutput(network), [], {})
+        return self.objective.exported(with_inputs_apart(exportable, self.preprocessing.layout))
 
-    @functools.cached_property
-    def _loss(self) -> SampleLoss:
-        train = self.data.splits.get("train")
-        return self.objective.loss(train.labels if train else None)
+    def _run(self, network: Block, inputs: NDArray) -> Any:
+        return run_network(network, inputs, self.preprocessing.layout)
 
     @staticmethod
     def _with_graph(config: Config) -> Config:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from networks.graph import nodes_of
-from networks.structure import blocks, eager
+from networks.structure import blocks, eager, main_output
 from trainer.base.arrays import to_device
 from trainer.base.errors import InputError
 from trainer.base.mx import Block, NDArray, mx
@@ -57,8 +57,8 @@ class _TwoLogits(mx.gluon.Block):
         super().__init__()
         self.network = network
 
-    def forward(self, inputs: Any) -> Any:
-        return _after_zeros(mx.sym if isinstance(inputs, mx.sym.Symbol) else mx.nd, self.network(inputs))
+    def forward(self, *inputs: Any) -> Any:
+        return _after_zeros(mx.sym if isinstance(inputs[0], mx.sym.Symbol) else mx.nd, self.network(*inputs))
 
 
 def _after_zeros(F: Any, logit: Any) -> Any:
@@ -68,7 +68,7 @@ def _after_zeros(F: Any, logit: Any) -> Any:
 
 def ends_in_sigmoid(network: Block) -> bool:
     try:
-        nodes = nodes_of(network(mx.sym.var("inputs")))
+        nodes = nodes_of(main_output(network(mx.sym.var("inputs"))))
     except Exception:  # the user's code needs real arrays, so only its last block can tell
         return repr(list(blocks(network))[-1][1]) == "Activation(sigmoid)"
     node = nodes[-1]

@@ -12,7 +12,7 @@ SPECS = [
         metrics=TAG_METRICS,
         networks=IMAGE_CLASSIFIERS,
         features=(
-            *("images", "classes", "tags", "fine-tuning", "loss"),
+            *("images", "classes", "tags", "fine-tuning", "loss", "several-outputs"),
             *("loss.label_smoothing", "loss.class_weights", "table.label"),
         ),
         label_kind="tags",

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from data.images.placement import Placement
+from networks.structure import main_output
 from trainer.base.errors import InputError
 from trainer.base.mx import Block, NDArray, mx
 from trainer.metrics.exhibits import Colour
@@ -42,10 +43,6 @@ class FramedLogits(mx.gluon.HybridBlock):
         return in_frame(
             F, F.concat(F.zeros_like(logits), logits, dim=1) if self._has_one_logit else logits, self._frame
         )
-
-
-def main_output(outputs: Any) -> Any:
-    return outputs[0] if isinstance(outputs, list | tuple) else outputs
 
 
 def restored_mask(logits: np.ndarray, placement: Placement) -> np.ndarray:

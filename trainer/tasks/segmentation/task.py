@@ -19,7 +19,7 @@ from data.masks.decoding import unpacked
 from networks.heads import head_names
 from networks.models.segmenters import fit_to_size
 from networks.pixel_losses import pixel_loss
-from networks.structure import parameters
+from networks.structure import main_output, parameters
 from trainer.base.arrays import to_device
 from trainer.base.errors import InputError, unknown_name
 from trainer.base.mx import Block, Context, NDArray, NDArrays, mx
@@ -36,7 +36,6 @@ from trainer.tasks.segmentation.outputs import (
     FramedLogits,
     checked_heads,
     in_frame,
-    main_output,
     palette_png,
     restored_mask,
 )

@@ -24,11 +24,10 @@ from trainer.metrics.regression import VALUE_METRICS
 from trainer.tasks import spec_for_labels
 from trainer.tasks.common.class_balance import balance_defaults, sampling_plan
 from trainer.tasks.common.objectives.amounts import AmountObjective
-from trainer.tasks.common.objectives.base import Objective
 from trainer.tasks.common.objectives.classes import ClassObjective
 from trainer.tasks.common.objectives.tags import TagObjective
+from trainer.tasks.common.supervised import SupervisedTask
 from trainer.tasks.spec import TaskSpec
-from trainer.tasks.standard import StandardTask
 from trainer.tasks.tabular.defaults import network_arguments, table_defaults, warn_of_gradient_settings
 from trainer.tasks.task import DataFacts
 
@@ -39,10 +38,9 @@ _READS_TEXT = {"char_rnn": True, "mlp": False, "forest": False}
 _CLASS_SETTINGS = ("data.classes", "data.balanced_sampling", "loss.class_weights", "loss.label_smoothing")
 
 
-class TableTask(StandardTask):
+class TableTask(SupervisedTask):
     preprocessing: Preprocessing
     spec: TaskSpec
-    objective: Objective
     classes: Sequence[str] = ()
     """The class names. There are none for regression."""
     splits: dict[str, Split]
@@ -76,6 +74,9 @@ class TableTask(StandardTask):
             )
             for name, split in self.splits.items()
         }
+
+    def targets(self, split: str) -> np.ndarray | None:
+        return self.splits[split].targets if split in self.splits else None
 
     def facts(self) -> DataFacts:
         fingerprint = {name: split.fingerprint() for name, split in self.splits.items()}

@@ -20,17 +20,19 @@ CLASSIFICATION = TaskSpec(
         "char_rnn": Architecture("networks.models.char_rnn:CharRNN", "reads a table's text column by character"),
     },
     sections={"table": TableOptions},
-    features=("classes", "class-balance", "loss", "label-smoothing"),
+    features=("classes", "class-balance", "loss", "label-smoothing", "several-outputs"),
     confirmed_by=("table.ignore", "table.kinds"),
     label_kind="classes",
     takes_objects=True,
 )
-REGRESSION = replace(CLASSIFICATION, name="regression", metrics=VALUE_METRICS, features=("loss",), label_kind="amounts")
+REGRESSION = replace(
+    CLASSIFICATION, name="regression", metrics=VALUE_METRICS, features=("loss", "several-outputs"), label_kind="amounts"
+)
 MULTI_LABEL = replace(
     CLASSIFICATION,
     name="multi-label",
     metrics=TAG_METRICS,
-    features=("classes", "tags", "loss", "loss.label_smoothing", "loss.class_weights"),
+    features=("classes", "tags", "loss", "several-outputs", "loss.label_smoothing", "loss.class_weights"),
     label_kind="tags",
 )
 

@@ -1,17 +1,16 @@
 """Classes, tags or amounts from tables, by a network or a forest."""
 
-import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from data.loader import Batch
 from data.tables.encodings import Characters
 from data.tables.inputs import stream_inputs
 from data.tables.table import Table
 from networks.models.forest import ExtraTrees
+from networks.structure import main_output
 from trainer.base.arrays import to_device
 from trainer.base.errors import BadInput, InputError
 from trainer.base.mx import Block, Context, NDArray, NDArrays
@@ -20,7 +19,7 @@ from trainer.base.settings import build
 from trainer.distributed.devices import select_threads
 from trainer.metrics.exhibits import Samples
 from trainer.metrics.sums import Sums
-from trainer.tasks.common.sample_losses import SampleLoss
+from trainer.tasks.common.several_outputs import FirstOutput
 from trainer.tasks.predictions import Prediction
 from trainer.tasks.tabular.data import TableTask
 from trainer.tasks.task import Exportable, Loss, Output
@@ -37,8 +36,9 @@ class Tabular(TableTask):
 
     def forward(self, network: Block, batch: NDArrays, state: NDArrays, training: bool) -> Output:
         outputs = self._run(network, batch["inputs"])
-        loss = Loss(self._loss(outputs, batch["labels"], training), len(outputs))
-        return Output({"loss": loss}, {"scores": self.objective.scores(outputs)})
+        self.network_loss.notice(outputs, training)
+        loss = Loss(self.network_loss(outputs, batch["labels"], training), len(batch["inputs"]))
+        return Output({"loss": loss}, {"scores": self.objective.scores(main_output(outputs))})
 
     def fit(self) -> Mapping[str, np.ndarray]:
         config, train = self.config, self.splits["train"]
@@ -53,15 +53,6 @@ class Tabular(TableTask):
             derived_seed(config.seed, "forest"),
             select_threads(config.devices),
         )
-
-    def measure(self, batch: Batch, outputs: Mapping[str, np.ndarray], training: bool) -> Sums:
-        return self.objective.measure(outputs["scores"], batch, training)
-
-    def metrics(self, sums: Sums) -> dict[str, float]:
-        return self.objective.metrics(sums)
-
-    def details(self, sums: Sums) -> dict[str, Any]:
-        return self.objective.details(sums)
 
     def samples(self, network: Block, context: Context, split: str, sums: Sums) -> Samples:
         rows, fitted = self.splits[split], self.preprocessing
@@ -94,12 +85,7 @@ class Tabular(TableTask):
         else:
             ids = np.tril(random.integers(1, fitted.inputs.width, (4, 6), np.int32), 2)
             inputs, free_axes = {"characters": ids}, {"characters": {0: "batch", 1: "time"}}
-        return self.objective.exported(Exportable(network, inputs, [], about, free_axes))
-
-    @functools.cached_property
-    def _loss(self) -> SampleLoss:
-        train = self.splits.get("train")
-        return self.objective.loss(train.targets if train else None)
+        return self.objective.exported(Exportable(FirstOutput(network), inputs, [], about, free_axes))
 
     def _row_weights(self, labels: np.ndarray) -> np.ndarray | None:
         """A forest sees each row once, so balanced sampling becomes balanced weights."""
@@ -114,9 +100,10 @@ class Tabular(TableTask):
             weights *= config.loss.class_weights
         return weights[labels]
 
-    def _run(self, network: Block, inputs: NDArray) -> NDArray:
+    def _run(self, network: Block, inputs: NDArray) -> Any:
         """Run the network, and return logits for classes and tags, or scaled values for regression."""
-        outputs = self.objective.checked_outputs(network(inputs), len(inputs))
+        outputs = network(inputs)
+        self.objective.checked_outputs(main_output(outputs), len(inputs))
         if self.needs_gradients or not self.classes:
             return outputs
         logits = outputs.clip(_LEAST_PROBABILITY, 1).log()
@@ -126,7 +113,7 @@ class Tabular(TableTask):
         size = self.config.data.batch_size
         for start in range(0, inputs.shape[0], size):
             rows = self.preprocessing.inputs.dense(inputs[start : start + size])
-            outputs = self._run(network, to_device(rows, context))
+            outputs = main_output(self._run(network, to_device(rows, context)))
             yield from self.objective.columns(self.objective.scores(outputs).asnumpy())
 
     def _row_names(self, table: Table, rows_before: int) -> list[dict[str, Any]]:

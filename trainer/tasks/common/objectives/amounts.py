@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from data.loader import Batch
-from trainer.base.mx import Block, mx
+from networks.losses import mse
+from trainer.base.mx import Block, NDArray, mx
 from trainer.metrics.regression import LargestErrors, value_details, value_metrics, value_sums
 from trainer.metrics.sums import Sums
+from trainer.metrics.whole_split import SplitLabels
 from trainer.tasks.common.objectives.base import Objective, prediction_column
 from trainer.tasks.common.sample_losses import SampleLoss, value_loss
 from trainer.tasks.standard import StandardTask
@@ -19,6 +21,7 @@ _TARGETS_IN_CAPTION = 3
 
 
 class AmountObjective(Objective):
+    kind = "amounts"
     worst_title = "Largest errors"
 
     def __init__(self, task: StandardTask, names: Sequence[str], means: list[float], scales: list[float]) -> None:
@@ -28,8 +31,17 @@ class AmountObjective(Objective):
     def encoded(self, targets: np.ndarray) -> np.ndarray:
         return ((targets - self.means) / self.scales).astype(np.float32)
 
+    def split_labels(self, targets: np.ndarray) -> SplitLabels:
+        return SplitLabels(self.kind, _without_lone_axis(targets.astype(np.float64)), len(self.names))
+
+    def decoded(self, scores: np.ndarray) -> np.ndarray:
+        return _without_lone_axis(scores * self.scales + self.means)
+
     def loss(self, train_targets: np.ndarray | None) -> SampleLoss:
         return value_loss(self.task)
+
+    def usual_loss(self, outputs: NDArray, labels: NDArray, training: bool) -> NDArray:
+        return mse(outputs, labels)
 
     def measure(self, scores: np.ndarray, batch: Batch, training: bool) -> Sums:
         labels = batch["labels"]
@@ -65,6 +77,11 @@ class AmountObjective(Objective):
         return replace(network, block=block, outputs=["values"], about=network.about | {"labels": self.names})
 
 
+def _without_lone_axis(values: np.ndarray) -> np.ndarray:
+    """Where a user's metric flattened only one of two columns, their difference would be a matrix."""
+    return values[:, 0] if values.shape[1] == 1 else values
+
+
 class _InOwnUnits(mx.gluon.Block):
     """It is a plain block because the network may be one, and an export traces either kind."""
 
@@ -75,7 +92,7 @@ class _InOwnUnits(mx.gluon.Block):
         self.scales = self.params.get_constant("scales", [scales.tolist()])
         self.params.initialize()
 
-    def forward(self, inputs: Any) -> Any:
-        F = mx.sym if isinstance(inputs, mx.sym.Symbol) else mx.nd
+    def forward(self, *inputs: Any) -> Any:
+        F = mx.sym if isinstance(inputs[0], mx.sym.Symbol) else mx.nd
         means, scales = (each.var() if F is mx.sym else each.data() for each in (self.means, self.scales))
-        return F.broadcast_add(F.broadcast_mul(self.network(inputs), scales), means)
+        return F.broadcast_add(F.broadcast_mul(self.network(*inputs), scales), means)

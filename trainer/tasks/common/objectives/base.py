@@ -6,9 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from data.labels import LabelKind
 from data.loader import Batch
 from trainer.base.mx import Block, NDArray
 from trainer.metrics.sums import Sums
+from trainer.metrics.whole_split import SplitLabels
 from trainer.tasks.common.sample_losses import SampleLoss
 from trainer.tasks.standard import StandardTask, checked_output
 from trainer.tasks.task import Exportable
@@ -17,6 +19,7 @@ from trainer.tasks.task import Exportable
 class Objective(ABC):
     """The loss, metrics, predictions and export that go with one kind of label."""
 
+    kind: ClassVar[LabelKind]
     worst_title: ClassVar[str]
     """The report's heading over the `worst` samples."""
 
@@ -27,6 +30,14 @@ class Objective(ABC):
     def encoded(self, targets: np.ndarray) -> np.ndarray:
         """A split's targets as the network learns them: a batch's "labels"."""
         return targets
+
+    def split_labels(self, targets: np.ndarray) -> SplitLabels:
+        """A split's targets as --metric gets them."""
+        return SplitLabels(self.kind, targets.astype(np.int64), len(self.names))
+
+    def decoded(self, scores: np.ndarray) -> np.ndarray:
+        """The scores that go with those labels."""
+        return scores
 
     def checked_network(self, network: Block) -> Block:
         return network
@@ -41,6 +52,10 @@ class Objective(ABC):
     @abstractmethod
     def loss(self, train_targets: np.ndarray | None) -> SampleLoss:
         """`train_targets` is None where the training data is not at hand."""
+
+    @abstractmethod
+    def usual_loss(self, outputs: NDArray, labels: NDArray, training: bool) -> NDArray:
+        """The default loss, whatever the settings say."""
 
     @abstractmethod
     def measure(self, scores: np.ndarray, batch: Batch, training: bool) -> Sums: ...

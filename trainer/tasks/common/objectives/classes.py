@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from data.loader import Batch
+from networks.losses import cross_entropy
 from trainer.base.mx import Block, NDArray
 from trainer.metrics.classification import Mistakes, class_details, class_metrics, class_sums, predicted_classes
 from trainer.metrics.sums import Sums
@@ -24,6 +25,7 @@ from trainer.tasks.task import Exportable
 
 
 class ClassObjective(Objective):
+    kind = "classes"
     worst_title = "Most confident mistakes"
 
     def checked_network(self, network: Block) -> Block:
@@ -37,6 +39,9 @@ class ClassObjective(Objective):
 
     def loss(self, train_targets: np.ndarray | None) -> SampleLoss:
         return weighted(class_loss(self.task), self.task.config, train_targets, self.names)
+
+    def usual_loss(self, outputs: NDArray, labels: NDArray, training: bool) -> NDArray:
+        return cross_entropy(class_logits(outputs), labels)
 
     def measure(self, scores: np.ndarray, batch: Batch, training: bool) -> Sums:
         sums = class_sums(scores, batch["labels"], training)

@@ -24,6 +24,7 @@ _TAGS_SHOWN = 6
 
 
 class TagObjective(Objective):
+    kind = "tags"
     worst_title = "Most confident mistakes"
 
     @property
@@ -56,6 +57,9 @@ class TagObjective(Objective):
             return sigmoid_cross_entropy(logits, marks.astype("float32"), settings.label_smoothing, positive)
 
         return loss
+
+    def usual_loss(self, outputs: NDArray, labels: NDArray, training: bool) -> NDArray:
+        return sigmoid_cross_entropy(outputs, labels.astype("float32"))
 
     def measure(self, scores: np.ndarray, batch: Batch, training: bool) -> Sums:
         marks = batch["labels"]
