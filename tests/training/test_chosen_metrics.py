@@ -51,6 +51,10 @@ def wrong(labels, outputs):
 def extremes(labels, outputs):
     return {"largest": labels.max(), "rows": len(outputs), "gap": np.abs(labels - outputs).max()}
 
+def hits_per_miss(labels, outputs):
+    hits = int((outputs.argmax(axis=1) == labels).sum())
+    return hits / (len(labels) - hits)
+
 def confidence(labels, outputs): return outputs.max(axis=1).mean()
 def stated(labels, outputs): return outputs.max(axis=1).mean()
 stated.direction = "min"
@@ -158,6 +162,7 @@ def test_the_direction_is_stated_or_measured_or_asked_for():
         return make(dataset=data(), metric=own(name), best_metric=name, **settings).config.run.best_mode
 
     assert (mode("wrong"), mode("stated"), mode("confidence", best_mode="max")) == ("min", "min", "max")
+    assert mode("hits_per_miss") == "max"  # it fails on perfect answers
     with pytest.raises(InputError, match="Give --best-mode min or max"):
         mode("confidence")
 

@@ -1,6 +1,6 @@
 """Metrics of all a split's labels and outputs at once. However the split was batched, they are the same."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +23,8 @@ class SplitLabels(NamedTuple):
     width: int
     """How many outputs the network has for each sample."""
 
-    def made_up_outputs(self) -> tuple[np.ndarray, np.ndarray]:
-        """Outputs that are nearly right, and the same rows given to the wrong samples."""
+    def made_up_outputs(self) -> Iterator[np.ndarray]:
+        """Outputs that are nearly right; then the same rows, with half and with all given to other samples."""
         values, random = self.values, generator(0, "made-up outputs")
         if self.kind == "amounts":
             noise = random.normal(0, values.std(axis=0) / 20, values.shape)
@@ -32,9 +32,12 @@ class SplitLabels(NamedTuple):
         else:
             right = random.standard_normal((len(values), self.width), np.float32) / 4 - _MARGIN / 2
             right[(np.arange(len(values)), values) if self.kind == "classes" else values > 0] += _MARGIN
-        by_label, wrong = np.lexsort(values.reshape(len(values), -1).T), np.empty_like(right)
-        wrong[by_label] = right[np.roll(by_label, len(values) // 2)]
-        return right, wrong
+        yield right
+        by_label = np.lexsort(values.reshape(len(values), -1).T)
+        for moved in by_label[::2], by_label:
+            outputs = right.copy()
+            outputs[moved] = right[np.roll(moved, len(moved) // 2)]
+            yield outputs
 
 
 def f1(labels: np.ndarray, logits: np.ndarray) -> dict[str, float]:

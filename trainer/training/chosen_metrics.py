@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable, Collection, Iterable
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -123,33 +124,46 @@ class ChosenMetrics:
 
     def _try_out(self, chosen: _Chosen, splits: list[SplitLabels], taken: Collection[str]) -> None:
         """Learn its names, and whether it rises or falls as the answers get better."""
-        try:
-            right, wrong = (chosen.measure(splits[0].values, outputs) for outputs in splits[0].made_up_outputs())
-            for labels in splits[1:]:
-                chosen.measure(labels.values, labels.made_up_outputs()[0])
-        except InputError as error:
-            labels = splits[0]
-            raise InputError(
-                f"{error}\nIt was tried on labels of shape {labels.values.shape} and made-up "
-                f"{'values' if labels.kind == 'amounts' else 'logits'} of shape {labels.made_up_outputs()[0].shape}."
-            ) from error
-        chosen.names = list(right)
-        for name, value in right.items():
+        results = list(_trial(chosen.measure, splits[0]))
+        for labels in splits[1:]:
+            next(_trial(chosen.measure, labels))
+        chosen.names = list(results[0])
+        for name in chosen.names:
             if name in taken:
                 raise InputError(
                     f"The metric {chosen.given} is called '{name}', which the run reports already. Rename it."
                 )
-            other = wrong.get(name, math.nan)
+            values = [result[name] for result in results if not math.isnan(result.get(name, math.nan))]
             if chosen.direction:
                 self.directions[name] = chosen.direction
-            elif (value > other or value < other) and not math.isclose(value, other, rel_tol=1e-4, abs_tol=1e-6):
-                self.directions[name] = "max" if value > other else "min"
+            elif values and not math.isclose(better := values[0], worse := values[-1], rel_tol=1e-4, abs_tol=1e-6):
+                self.directions[name] = "max" if better > worse else "min"
                 self._evidence[name] = (
-                    f"The {'highest' if value > other else 'lowest'} {name} counts as the best, "
-                    f"as it is {value:.4g} for right answers and {other:.4g} for wrong ones."
+                    f"The {'highest' if better > worse else 'lowest'} {name} counts as the best, "
+                    f"as it went from {worse:.4g} to {better:.4g} when made-up answers got better."
                 )
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
             log.warning("%s", message)
+
+
+def _trial(measure: Measure, labels: SplitLabels) -> Iterator[Mapping[str, float]]:
+    """Its results, from the best answers to the worst. A sound metric may fail on some, such as with no mistake."""
+    failure, has_worked = None, False
+    for outputs in labels.made_up_outputs():
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # they would be about answers that nobody gave
+                result = measure(labels.values, outputs)
+        except InputError as error:
+            failure = failure or error
+        else:
+            has_worked = True
+            yield result
+    if not has_worked:
+        raise InputError(
+            f"{failure}\nIt was tried on labels of shape {labels.values.shape} and made-up "
+            f"{'values' if labels.kind == 'amounts' else 'logits'} of shape {outputs.shape}."
+        ) from failure

@@ -2,12 +2,13 @@
 
 import functools
 import logging
+import random
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from data.images.stores.datasets import generators_restored, to_numpy
+from data.images.stores.datasets import generators_restored, next_mxnet_draws, to_numpy
 from trainer.base import internals
 from trainer.base.errors import InputError
 from trainer.base.mx import mx
@@ -75,7 +76,7 @@ def _draw(parts: internals.LoaderParts, place: str) -> _Draw:
     epochs = []
     with generators_restored():
         for epoch in range(_PROBED_EPOCHS):
-            seed_python(epoch)
+            _seed(epoch)
             epochs.append([int(index) for index in parts.sampler])
     chosen = sorted(set(epochs[0]))
     if any(sorted(epoch) != chosen for epoch in epochs):
@@ -96,26 +97,37 @@ def _as_transform(batchify: Callable[..., Any], dataset: Any, place: str) -> Cal
     transform = functools.partial(_alone, batchify)
 
     def fresh() -> list[Any]:
-        seed_python(0)
-        mx.random.seed(0, mx.cpu())
+        _seed(0)
         return [dataset[index] for index in indices]
 
     try:
         with generators_restored():
-            samples, rows = [_arrays(sample) for sample in fresh()], _rows(batchify(fresh()), len(indices))
-            if all(map(_is_kept, samples, rows)):
+            samples = [_arrays(sample) for sample in fresh()]
+            untouched = _next_draws()
+            rows = _rows(batchify(fresh()), len(indices))
+            draws = _next_draws() != untouched
+            if not draws and all(map(_is_kept, samples, rows)):
                 return None
-            # The other order shows a function that draws at random, or keeps count.
+            # The other order shows a function that keeps count, or has a generator of its own.
             alone = [_arrays(transform(*_fields(sample))) for sample in reversed(fresh())][::-1]
     except Exception as error:  # the user's own code may raise anything
         raise InputError(f"{place}'s batchify_fn failed on a trial batch: {type(error).__name__}: {error}") from error
-    if not all(map(_is_kept, alone, rows)):
+    if draws or not all(map(_is_kept, alone, rows)):
         raise InputError(
             f"{place}'s batchify_fn makes a sample depend on its batch or on chance, as padding to the longest or "
             "mixing does, and batches are made here. Do that in the data set: pad to one length with `transform`, "
             "or give --augment mixup."
         )
     return transform
+
+
+def _seed(seed: int) -> None:
+    seed_python(seed)
+    mx.random.seed(seed, mx.cpu())
+
+
+def _next_draws() -> object:
+    return random.random(), np.random.random(), next_mxnet_draws()
 
 
 def _alone(batchify: Callable[..., Any], *fields: Any) -> Any:
@@ -159,4 +171,5 @@ def _is_same(ours: np.ndarray, theirs: np.ndarray, is_input: bool) -> bool:
     """Whole pixels are scaled and floats are not, so in an input a cast from one to the other counts."""
     if ours.shape != theirs.shape or (is_input and (ours.dtype.kind == "f") != (theirs.dtype.kind == "f")):
         return False
-    return bool(np.allclose(ours, theirs, 1e-5, 1e-6) if theirs.dtype.kind == "f" else np.array_equal(ours, theirs))
+    is_rounded = ours.dtype.kind == theirs.dtype.kind == "f"
+    return np.allclose(ours, theirs, 1e-5, 1e-6) if is_rounded else ours.tolist() == theirs.tolist()

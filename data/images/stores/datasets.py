@@ -35,10 +35,10 @@ class DatasetStore(ImageStore):
         self._keeps_depth = keeps_depth
         self._place = place
         self._seeds_mxnet = False
-        untouched = _next_mxnet_draws() if _seed_mxnet(0) else None
+        untouched = next_mxnet_draws() if _seed_mxnet(0) else None
         self._survey()
         # Seeding MXNet takes a millisecond, so it is done only for a data set that moved its generators.
-        draws_from_mxnet = untouched is not None and _next_mxnet_draws() != untouched
+        draws_from_mxnet = untouched is not None and next_mxnet_draws() != untouched
         self._check_repeatable()
         self._seeds_mxnet = draws_from_mxnet
 
@@ -162,7 +162,7 @@ def _seed_mxnet(seed: int) -> bool:
     return True
 
 
-def _next_mxnet_draws() -> list[list[float]]:
+def next_mxnet_draws() -> list[list[float]]:
     from trainer.base.mx import mx
 
     # Samplers draw from one generator; shuffling and the image transforms from another.

@@ -92,7 +92,9 @@ def test_a_batchify_fn_that_treats_each_sample_alone_is_applied():
     assert kept(batchify_fn=stacked(np.float32))[0][0].dtype == np.float32
 
 
-@pytest.mark.parametrize("change", [lambda x: x - x.mean(axis=0), lambda x: x + np.random.rand(*x.shape)])
+@pytest.mark.parametrize(
+    "change", [lambda x: x - x.mean(axis=0), lambda x: x[:, ::-1] if np.random.rand() < 1e-3 else x]
+)
 def test_one_that_mixes_or_draws_is_refused(change):
     with pytest.raises(InputError, match="depend on its batch or on chance"):
         kept(batchify_fn=stacked(change))
