@@ -1,4 +1,4 @@
-"""TensorFlow's initialisers, drawn with NumPy so that they are the same on every device."""
+"""TensorFlow's initialisers and two of MXNet's, drawn with NumPy so that they are the same on every device."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -38,6 +38,32 @@ class VarianceScaling:
         if self.distribution == "truncated_normal":
             return _truncated(random, shape) * (stddev / _TRUNCATED_STDDEV)
         return random.standard_normal(shape, np.float32) * stddev
+
+
+@dataclass(frozen=True)
+class Xavier:
+    """MXNet's. Its fans come from the shape alone, so a depthwise kernel's differ from TensorFlow's."""
+
+    rnd_type: Literal["uniform", "gaussian"] = "uniform"
+    factor_type: Literal["avg", "in", "out"] = "avg"
+    magnitude: float = setting(3.0, above=0)
+
+    def __call__(self, random: np.random.Generator, shape: Shape, fans: Fans) -> np.ndarray:
+        if len(shape) > 1:
+            fans = math.prod(shape[1:]), shape[0] * math.prod(shape[2:])
+        scale = math.sqrt(self.magnitude / {"in": fans[0], "out": fans[1], "avg": sum(fans) / 2}[self.factor_type])
+        if self.rnd_type == "uniform":
+            return (2 * random.random(shape, np.float32) - 1) * scale
+        return random.standard_normal(shape, np.float32) * scale
+
+
+@dataclass(frozen=True)
+class MSRAPrelu:
+    factor_type: Literal["avg", "in", "out"] = "avg"
+    slope: float = 0.25
+
+    def __call__(self, random: np.random.Generator, shape: Shape, fans: Fans) -> np.ndarray:
+        return Xavier("gaussian", self.factor_type, 2 / (1 + self.slope**2))(random, shape, fans)
 
 
 @dataclass(frozen=True)
@@ -103,6 +129,8 @@ INITIALIZERS: dict[str, tuple[type, dict[str, Any]]] = {
     "constant": (Constant, {}),
     "zeros": (Constant, {"value": 0.0}),
     "ones": (Constant, {"value": 1.0}),
+    "mxnet.xavier": (Xavier, {}),
+    "mxnet.msra_prelu": (MSRAPrelu, {}),
 }
 
 

@@ -103,6 +103,10 @@ def write_solver(config: Config, timeline: Timeline) -> str:
         name = "caffe.nesterov" if arguments.get("use_nesterov") else "caffe.sgd"
         if arguments.setdefault("momentum", 0.0) and config.schedule.name != "constant":
             lost.append("TensorFlow's momentum: Caffe's differs once the rate changes")
+    elif name == "nag":
+        name = "caffe.nesterov"
+        if optimizer.weight_decay:
+            lost.append("MXNet's nag: Caffe's history holds the decay of the old weights, and not of the new ones")
     elif name in ("adagrad", "rmsprop"):
         lost.append(f"TensorFlow's {name} {arguments}: Caffe's starts from other slots and adds delta after the root")
         name, arguments = f"caffe.{name}", {"rms_decay": arguments.get("decay")}

@@ -15,7 +15,7 @@ from trainer.optim.group import Group, RuleState
 from trainer.optim.optimizer import Optimizer
 from trainer.optim.post_update import CheckpointAverage, MovingAverage, PostUpdate, ScopeCopy, Sparsity
 from trainer.optim.rules import RULES, Rule
-from trainer.optim.schedules import SCHEDULES, Noam, Rate
+from trainer.optim.schedules import SCHEDULES, STEP_SCHEDULES, Noam, Rate
 from trainer.optim.settings import (
     CopySettings,
     GroupSettings,
@@ -166,10 +166,14 @@ def copy_sources(copy: CopySettings, shapes: Mapping[str, tuple[int, ...]]) -> d
 def _schedule_class(settings: ScheduleSettings) -> Any:
     if settings.name not in SCHEDULES:
         raise unknown_name("schedule", settings.name, SCHEDULES)
-    if settings.name != "step" and settings.decay_epochs:
+    if settings.name not in STEP_SCHEDULES and settings.decay_epochs:
         raise InputError(f"--lr-decay-epochs belongs to the step schedule, not to {settings.name}.")
     if settings.name == "step" and bool(settings.decay_epochs) == ("boundaries" in settings.args):
         raise InputError("The step schedule needs either --lr-decay-epochs or schedule.args.boundaries.")
+    if settings.name == "gluoncv.step" and not (
+        settings.decay_epochs or settings.args.keys() & {"boundaries", "period"}
+    ):
+        raise InputError("gluoncv.step needs --lr-decay-epochs, schedule.args.boundaries or schedule.args.period.")
     return SCHEDULES[settings.name]
 
 
@@ -227,6 +231,7 @@ def _group(
         after=[*after, *late_l2, *_masks(settings, list(variables))],
         rule_state=rule_state,
         rate=rate,
+        l2=decay(settings.weight_decay),
         decoupled_decay=decay(settings.decoupled_decay),
         decoupled_scale=settings.decoupled_scale,
         arithmetic=Arithmetic(update.arithmetic),

@@ -63,3 +63,11 @@ def caffe_rmsprop(gradient: Any, history: Any, second: Any, third: Any, lr: Any,
     share, delta = constants[:2]
     history = history + (gradient * gradient - history) * share
     return lr * gradient / (np.sqrt(history) + delta), history, second, third
+
+
+def nag(gradient: Any, history: Any, second: Any, third: Any, lr: Any, constants: Any) -> Result:
+    kept, l2 = constants[:2]
+    history = kept * history + lr * gradient
+    change = kept * history + lr * gradient
+    # MXNet overwrites the weights before it stores the history, so the decay in there is that of the new weights.
+    return change, history - lr * l2 * change, second, third

@@ -25,11 +25,11 @@ class RuleState:
     slots: dict[str, Slots] = field(default_factory=dict)
     count: int = 0
 
-    def apply(self, name: str, weights: np.ndarray, gradient: Gradient, lr: float, decay: float) -> None:
+    def apply(self, name: str, weights: np.ndarray, gradient: Gradient, lr: float, decay: float, l2: float = 0) -> None:
         if name not in self.slots:
             self.slots[name] = {slot: np.full_like(weights, start) for slot, start in self.rule.initial_slots().items()}
         slots = [self.slots[name][slot] for slot in self.rule.initial_slots()]
-        constants = (*self.rule.constants(self.count), 0, 0, 0, 0)[:4]
+        constants = (*self.rule.constants_under_decay(self.count, l2), 0, 0, 0, 0)[:4]
         if isinstance(gradient, Deferred):
             gradient.apply(self.rule.formula, weights, slots, 1 - decay, lr, *constants)
             return
@@ -65,6 +65,8 @@ class Group:
     """Run on the gradients about to be applied."""
     rule_state: RuleState
     rate: Rate
+    l2: Mapping[str, float]
+    """The share of each variable's weights that the stages add to its gradient."""
     decoupled_decay: Mapping[str, float]
     decoupled_scale: str
     arithmetic: Arithmetic
@@ -94,5 +96,5 @@ class Group:
         scale = {"constant": 1.0, "rate": lr, "schedule": lr / (self.rate.base or 1)}[self.decoupled_scale]
         self.rule_state.count += 1
         for name, gradient in gradients.items():
-            decay = scale * self.decoupled_decay.get(name, 0.0)
-            self.rule_state.apply(name, variables[name], gradient, lr * self.lr_scales[name], decay)
+            decay, l2 = scale * self.decoupled_decay.get(name, 0.0), self.l2.get(name, 0.0)
+            self.rule_state.apply(name, variables[name], gradient, lr * self.lr_scales[name], decay, l2)

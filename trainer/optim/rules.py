@@ -27,6 +27,10 @@ class Rule(ABC):  # noqa: B024 (its defaults are plain gradient descent)
         """The constants that `formula` takes. `count` is 1 at the first update."""
         return ()
 
+    def constants_under_decay(self, count: int, l2: float) -> tuple[float, ...]:
+        """Those for a variable whose gradient holds `l2` times its weights. Most rules need not know that."""
+        return self.constants(count)
+
 
 @dataclass(frozen=True)
 class GradientDescent(Rule):
@@ -179,6 +183,24 @@ class CaffeRMSProp(CaffeAdagrad):
         return 1 - self.rms_decay, self.delta
 
 
+@dataclass(frozen=True)
+class NAG(Rule):
+    """MXNet's Nesterov momentum, with the rate inside the buffer"""
+
+    formula = staticmethod(formulas.nag)
+    lazy = False
+    momentum: float = setting(0.0, least=0, below=1)
+
+    def initial_slots(self) -> dict[str, float]:
+        return {"history": 0.0}
+
+    def constants(self, count: int) -> tuple[float, ...]:
+        return self.constants_under_decay(count, 0.0)
+
+    def constants_under_decay(self, count: int, l2: float) -> tuple[float, ...]:
+        return self.momentum, l2
+
+
 RULES: dict[str, type[Rule]] = {
     "sgd": GradientDescent,
     "momentum": Momentum,
@@ -188,6 +210,7 @@ RULES: dict[str, type[Rule]] = {
     "adagrad": Adagrad,
     "adadelta": Adadelta,
     "rmsprop": RMSProp,
+    "nag": NAG,
     "caffe.sgd": CaffeSGD,
     "caffe.nesterov": CaffeNesterov,
     "caffe.adagrad": CaffeAdagrad,

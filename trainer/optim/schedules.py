@@ -21,6 +21,10 @@ class Schedule(ABC):
     @abstractmethod
     def rate(self, lr: float, step: int) -> float: ...
 
+    def warmed_up(self, lr: float, step: int, warmup_steps: int) -> float:
+        """The rate under a linear warm-up."""
+        return self.rate(lr, step) * min(1, (step + 1) / max(warmup_steps, 1))
+
     def first_listed_rate(self) -> float | None:
         """For a schedule that lists its rates, the first; another `lr` scales them all."""
         return None
@@ -300,6 +304,76 @@ class CaffeSigmoid(Schedule):
         return lr / (1 + math.exp(min(-self.gamma * (step - self.stepsize), 700)))
 
 
+@dataclass
+class _GluonCV(Schedule):
+    """GluonCV's LRSequential of a linear warm-up and an LRScheduler, which spans the rest of the run."""
+
+    decay_steps: int = setting(least=1)
+    warmup_lr: float = setting(0.0, least=0)
+
+    @abstractmethod
+    def factor(self, update: int, done: float) -> float:
+        """`done` goes from 0 at the end of the warm-up to 1 at the end of the run."""
+
+    def rate(self, lr: float, step: int) -> float:
+        return self.warmed_up(lr, step, 0)
+
+    def warmed_up(self, lr: float, step: int, warmup_steps: int) -> float:
+        # MXNet numbers the updates from 1 and GluonCV from 0, so each has the next one's rate, and the last two agree.
+        last = max(self.decay_steps, warmup_steps) - 1
+        update = min(step + 1, last)
+        if update < warmup_steps:
+            return self.warmup_lr + (lr - self.warmup_lr) * (update / (warmup_steps - 1) if update else 1)
+        return lr * self.factor(update, (update - warmup_steps) / max(last - warmup_steps, 1))
+
+
+@dataclass
+class GluonCVStep(_GluonCV):
+    """GluonCV's step mode: gamma applies from the update before each boundary, or before each period's end"""
+
+    boundaries: tuple[int, ...] = setting((), least=0)
+    period: int = setting(0, least=0)
+    gamma: float = setting(0.1, above=0)
+
+    def factor(self, update: int, done: float) -> float:
+        cuts = update // self.period if self.period else sum(boundary <= update for boundary in self.boundaries)
+        return self.gamma**cuts
+
+
+@dataclass
+class GluonCVPoly(_GluonCV):
+    """GluonCV's poly mode"""
+
+    power: float = setting(2.0, least=0)
+
+    def factor(self, update: int, done: float) -> float:
+        return (1 - done) ** self.power
+
+
+@dataclass
+class GluonCVLinear(_GluonCV):
+    """GluonCV's linear mode"""
+
+    def factor(self, update: int, done: float) -> float:
+        return 1 - done
+
+
+@dataclass
+class GluonCVCosine(_GluonCV):
+    """GluonCV's cosine mode"""
+
+    def factor(self, update: int, done: float) -> float:
+        return (1 + math.cos(math.pi * done)) / 2
+
+
+@dataclass
+class GluonCVConstant(_GluonCV):
+    """GluonCV's constant mode"""
+
+    def factor(self, update: int, done: float) -> float:
+        return 1.0
+
+
 SCHEDULES: dict[str, type[Schedule]] = {
     "constant": Constant,
     "step": Step,
@@ -322,7 +396,14 @@ SCHEDULES: dict[str, type[Schedule]] = {
     "caffe.inv": CaffeInv,
     "caffe.poly": CaffePoly,
     "caffe.sigmoid": CaffeSigmoid,
+    "gluoncv.step": GluonCVStep,
+    "gluoncv.poly": GluonCVPoly,
+    "gluoncv.linear": GluonCVLinear,
+    "gluoncv.cosine": GluonCVCosine,
+    "gluoncv.constant": GluonCVConstant,
 }
+STEP_SCHEDULES = ("step", "gluoncv.step")
+"""Those that take --lr-decay-epochs."""
 
 
 @dataclass(frozen=True)
@@ -334,4 +415,4 @@ class Rate:
     warmup_steps: int = 0
 
     def __call__(self, step: int) -> float:
-        return self.schedule.rate(self.base, step) * min(1, (step + 1) / max(self.warmup_steps, 1))
+        return self.schedule.warmed_up(self.base, step, self.warmup_steps)
