@@ -265,6 +265,8 @@ class Trainer:
                 raise InputError("This run has neither test nor validation data: name some with --test-dir.")
             if split == "val":
                 log.warning("There is no test split, so the validation split is scored.")
+            elif self.config.mode.tests and "val" in self.loaders and self.config.origin("data.val_dir") == "user":
+                log.warning("The test split is scored. To score the data of --val-dir, give it to --test-dir.")
             summary = empty_summary(self.config, self._data)
             if self.config.tests_without_run:
                 self._start.load_first_weights(self.config)
@@ -334,7 +336,9 @@ class Trainer:
         self.config, self.timeline = self.plan.config, self.plan.timeline
         self.optimizer = self.new_optimizer()
         if "val" not in self.loaders and (self.config.run.early_stop or self.optimizer.follows_validation()):
-            raise InputError("Early stopping and plateau-reduce need validation data: raise --val-fraction.")
+            raise InputError(
+                "Early stopping and plateau-reduce need validation data: give --val-dir, or raise --val-fraction."
+            )
         environment = describe_environment(self.config, self.model, self.threads, self.world.size)
         self._state = TrainingState(self.plan, self._data, environment, self.model, self.engine, self.optimizer)
         self._reporter = Reporter(self._state, self.task, self._console, self.timeline.total_steps)

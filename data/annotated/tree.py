@@ -85,7 +85,7 @@ class Tree:
             if len(plain := list(filter(_is_plain, own)) or own) > 1:
                 raise InputError(
                     f"In {self}, each of {abridged(plain)} could be the {split} split. "
-                    "Keep one, or choose with --train-dir and --test-dir."
+                    "Keep one, or choose with --train-dir, --val-dir and --test-dir."
                 )
             chosen[split] = plain[0]
         return chosen

@@ -156,7 +156,7 @@ def _only(folder: Path, names: list[str], split: str) -> str:
     if len(plain := plainest(names)) > 1:
         raise InputError(
             f"In {shown(folder)}, each of {abridged(plain)} could be the {split} split. "
-            "Keep one, or choose with --train-dir and --test-dir."
+            "Keep one, or choose with --train-dir, --val-dir and --test-dir."
         )
     return plain[0]
 

@@ -33,6 +33,7 @@ def open_images(
     source: str | os.PathLike[str] | UserDatasets | None,
     *,
     train_dir: str | None = None,
+    val_dir: str | None = None,
     test_dir: str | None = None,
     classes: Sequence[str] | None = None,
     val_fraction: float = 0.1,
@@ -40,10 +41,10 @@ def open_images(
     max_skipped_share: float = 0.05,
     options: ReadOptions = _USUAL,
 ) -> ImageData:
-    """Open a path, a named data set or the caller's own data. `train_dir` and `test_dir` supply or replace a split."""
+    """Open a path, a named data set or the caller's own data. Each `*_dir` supplies or replaces a split."""
     options = replace(options, names=tuple(classes or ()))
     with reporting_unreadable("the data"):
-        found = _read_splits(source, {"train": train_dir, "test": test_dir}, options)
+        found = _read_splits(source, {"train": train_dir, "val": val_dir, "test": test_dir}, options)
     skipped = _accept_skipped(found, max_skipped_share)
     if options.label_columns and not found["train"].label_columns:
         raise InputError(f"--label needs a list with a header, and the data is {found['train'].description}.")

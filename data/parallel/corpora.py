@@ -22,13 +22,14 @@ def open_corpora(
     test_dir: str | None = None,
     languages: tuple[str | None, str | None] = (None, None),
     lowercase: bool = False,
+    val_dir: str | None = None,
 ) -> tuple[dict[str, Corpus], Languages]:
-    """`train_dir` and `test_dir` supply or replace a split. Languages that are None follow from the files' names."""
+    """Each `*_dir` supplies or replaces a split. Languages that are None follow from the files' names."""
     if not (training := train_dir or source):
         raise InputError("Translation needs --data: a folder with files such as train.en and train.de.")
     texts_at = functools.cache(find_texts)
     chosen = choose_languages(texts_at(training), *languages)
-    named = {split: place for split, place in (("train", train_dir), ("test", test_dir)) if place}
+    named = {split: place for split, place in (("train", train_dir), ("val", val_dir), ("test", test_dir)) if place}
     files = pairs_by_split(texts_at(source), chosen, replaced=named) if source else {}
     files |= {split: pairs_for_split(texts_at(place), chosen, split, place) for split, place in named.items()}
     if "train" not in files:

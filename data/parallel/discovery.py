@@ -139,7 +139,7 @@ def pairs_by_split(texts: Texts, languages: Languages, replaced: Iterable[str] =
 
 
 def pairs_for_split(texts: Texts, languages: Languages, split: str, place: str) -> list[FilePair]:
-    """Choose the pairs of files in `--train-dir` or `--test-dir`. A lone text serves, whatever it is called."""
+    """Choose the pairs of files in a place named for `split`. A lone text serves, whatever it is called."""
     stems = _stems_by_split(texts := _with_names(texts, languages), languages)
     every = [stem for found in stems.values() for stem in found]
     if chosen := stems.get(split) or stems.get(None) or (every if len(every) == 1 else []):
@@ -152,8 +152,9 @@ def pairs_for_split(texts: Texts, languages: Languages, split: str, place: str) 
 
 def _pairs(texts: Texts, stems: list[str], languages: Languages, split: str) -> list[FilePair]:
     if split != "train" and len(stems) > 1:  # a score on their union would compare with no published one
-        cure = "--test-dir FILE chooses another" if split == "test" else "move it away to use another"
-        log.warning("Of the %s texts %s, the first is used; %s.", split, ", ".join(stems), cure)
+        log.warning(
+            "Of the %s texts %s, the first is used; --%s-dir FILE chooses another.", split, ", ".join(stems), split
+        )
         stems = stems[:1]
     for stem in stems:
         if missing := set(languages) - texts[stem].keys():

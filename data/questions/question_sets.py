@@ -37,10 +37,11 @@ def open_questions(
     test_dir: str | None = None,
     val_fraction: float = 0,
     seed: int = 0,
+    val_dir: str | None = None,
 ) -> QuestionData:
     """Read every split. With `test_dir` alone, only the test split is read."""
     splits, skipped = {}, 0
-    for split, paths in _files_by_split(source, train_dir, test_dir).items():
+    for split, paths in _files_by_split(source, {"train": train_dir, "val": val_dir, "test": test_dir}).items():
         questions, names = _read_all(paths), ", ".join(map(shown, paths))
         splits[split] = [question for question in questions if question.answers]
         if not splits[split]:
@@ -56,20 +57,22 @@ def open_questions(
     return QuestionData(in_split_order(splits), skipped)
 
 
-def _files_by_split(source: str | None, train_dir: str | None, test_dir: str | None) -> dict[str, list[Path]]:
+def _files_by_split(source: str | None, places: dict[str, str | None]) -> dict[str, list[Path]]:
     files = _found_in(source) if source else {}
-    for split, path, choices in ("train", train_dir, ("train",)), ("test", test_dir, ("test", "val")):
+    for split, path in places.items():
         if path:
-            found = _found_in(path)
+            found, choices = _found_in(path), ("test", "val") if split == "test" else (split,)
             files[split] = next((found[choice] for choice in choices if choice in found), next(iter(found.values())))
     if source and "train" not in files:
         raise InputError(
             f"{source} holds only files named for validation or testing. Name the training data by --train-dir."
         )
     # A file that --test-dir picks from the folder of --data must not also train, or choose the best checkpoint.
-    tested = {path.resolve() for path in files.get("test", [])}
-    for split in files.keys() - {"test"}:
-        others = [path for path in files[split] if path.resolve() not in tested]
+    # One that --val-dir picks must not train either.
+    named = ["test", "val"] if places["val"] else ["test"]
+    held_out = {path.resolve() for split in named for path in files.get(split, [])}
+    for split in files.keys() - named:
+        others = [path for path in files[split] if path.resolve() not in held_out]
         files[split] = others or (files[split] if split == "train" else [])
     return {split: files[split] for split in SPLITS if files.get(split)}
 

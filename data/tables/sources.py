@@ -58,8 +58,10 @@ class Sources:
     _tables: dict[str, Table] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, source: Any, train_dir: str | None, test_dir: str | None, options: TableOptions) -> "Sources":
-        """`train_dir` and `test_dir` supply or replace a split."""
+    def of(
+        cls, source: Any, train_dir: str | None, test_dir: str | None, options: TableOptions, val_dir: str | None = None
+    ) -> "Sources":
+        """Each `*_dir` supplies or replaces a split."""
         places: dict[str, Any] = {}
         if isinstance(source, str | Path):
             places = table_files(Path(source).expanduser())
@@ -67,7 +69,7 @@ class Sources:
             places = {str(split_called(name)): values for name, values in source.items()}
         elif source is not None:
             places = {"train": source}
-        for split, given in ("train", train_dir), ("test", test_dir):
+        for split, given in ("train", train_dir), ("val", val_dir), ("test", test_dir):
             if given:
                 places[split] = choose_split(table_files(Path(given).expanduser()), split, given)
         return cls(places, options, test_is_named=bool(test_dir))

@@ -23,12 +23,14 @@ Files = Mapping[str, Sequence[Path]]
 _NOTES = re.compile(r"(readme|licen[cs]e|copying)(\.\w+)?", re.IGNORECASE)
 
 
-def find_corpus(source: str | None, train_dir: str | None = None, test_dir: str | None = None) -> Files:
-    """`train_dir` and `test_dir` supply or replace a split of `source`."""
+def find_corpus(
+    source: str | None, train_dir: str | None = None, test_dir: str | None = None, val_dir: str | None = None
+) -> Files:
+    """Each `*_dir` supplies or replaces a split of `source`."""
     if not (source or train_dir):
         raise InputError("A language model needs text: give a file or a folder by --data.")
     files = dict(_by_split(source)) if source else {}
-    for split, place in ("train", train_dir), ("test", test_dir):
+    for split, place in ("train", train_dir), ("val", val_dir), ("test", test_dir):
         if place:
             files[split] = find_split(place, split)
     if "train" not in files:

@@ -34,7 +34,8 @@ def run(config: Config) -> str:
     output = Path(mode.output).expanduser() if mode.output not in (None, "-") and mode.output else None
     folder = output if output and (output.is_dir() or output.suffix.lower() not in (*WRITERS, COCO_SUFFIX)) else None
     if output and not folder:
-        datasets = [path for path in (data.source, data.train_dir, data.test_dir) if path and Path(path).is_file()]
+        places = data.source, data.train_dir, data.val_dir, data.test_dir
+        datasets = [path for path in places if path and Path(path).is_file()]
         check_output(output, inputs=["/dev/stdin" if name == "-" else name, mode.submission, *datasets])
 
     with redirect_stdout(sys.stderr):  # what a user's network prints is no prediction

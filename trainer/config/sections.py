@@ -119,6 +119,9 @@ class DataSettings:
     train_dir: str | None = setting(
         None, "the training split", flag="train-dir", metavar="PATH", is_path=True, may_change=True
     )
+    val_dir: str | None = setting(
+        None, "the validation split", flag="val-dir", metavar="PATH", is_path=True, may_change=True
+    )
     test_dir: str | None = setting(
         None, "the test split", flag="test-dir", metavar="PATH", is_path=True, may_change=True
     )

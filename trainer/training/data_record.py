@@ -34,10 +34,9 @@ def check_tested_data(saved: DataRecord, now: DataRecord, split: str, config: Co
     """A test scores the run's own split, unless this command names other data that is no part of the training data."""
     if saved["fingerprint"].get(split) == now["fingerprint"].get(split):
         return
-    named = [
-        key for key in ("data.test_dir", "data.source") if config[key] and config.origin(key) in ("user", "recipe")
-    ]
-    if "data.test_dir" in named:
+    place = f"data.{split}_dir"
+    named = [key for key in (place, "data.source") if config[key] and config.origin(key) in ("user", "recipe")]
+    if place in named:
         return
     is_passed = config.data.source == FROM_PYTHON or not config.data.kind
     if not (named or is_passed) or (split in now["cut_splits"] and config.data.kind):

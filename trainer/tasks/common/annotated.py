@@ -48,9 +48,10 @@ class AnnotatedTask(ImageTask, Generic[A]):
         config, settings = self.config, self.config.data
         given = self.known_names()
         if config.tests_without_run or (config.mode.tests and settings.test_dir):
-            source, places = None, {"test": settings.test_dir or self.data_source()}
+            source, places = None, {"test": settings.test_dir or settings.val_dir or self.data_source()}
         else:
-            source, places = self.data_source(), {"train": settings.train_dir, "test": settings.test_dir}
+            source = self.data_source()
+            places = {"train": settings.train_dir, "val": settings.val_dir, "test": settings.test_dir}
         found, classes = self.read(source, places, given)
         return assemble(found, classes, settings.val_fraction, config.seed, settings.max_skipped_share)
 

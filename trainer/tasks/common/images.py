@@ -229,12 +229,13 @@ class ImageTask(StandardTask):
         options: dict[str, Any] = {"max_skipped_share": settings.max_skipped_share, "options": read_options}
         classes = self.known_names()
         if self.config.tests_without_run:
-            return open_test_images(settings.test_dir or self.data_source(), classes, **options)
+            return open_test_images(settings.test_dir or settings.val_dir or self.data_source(), classes, **options)
         if self.config.mode.tests and settings.test_dir:  # the training data need not be at hand
             return open_test_images(settings.test_dir, classes, **options)
         return open_images(
             self.data_source(),
             train_dir=settings.train_dir,
+            val_dir=settings.val_dir,
             test_dir=settings.test_dir,
             classes=classes,
             val_fraction=settings.val_fraction,

@@ -46,7 +46,7 @@ class LanguageModel(StandardTask):
         files = (
             {"test": find_split(data.test_dir or "", "test")}
             if only_tests
-            else find_corpus(data.source, data.train_dir, data.test_dir)
+            else find_corpus(data.source, data.train_dir, data.test_dir, data.val_dir)
         )
         log.info("Reading %s", describe(files))
         read = functools.cache(lambda unit: read_corpus(files, unit, data.val_fraction))

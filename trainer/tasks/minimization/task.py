@@ -42,8 +42,10 @@ class Minimization(StandardTask):
             raise InputError("A minimisation moves points, and has no network: leave it out.")
         if config.network.init_from:
             raise InputError("A minimisation has no weights to take over: give a point by minimization.first_start.")
-        if config.data.train_dir or config.data.test_dir:
-            raise InputError("A function has no splits: leave out --train-dir and --test-dir, and give --data.")
+        if config.data.train_dir or config.data.val_dir or config.data.test_dir:
+            raise InputError(
+                "A function has no splits: leave out --train-dir, --val-dir and --test-dir, and give --data."
+            )
         self.open_without_data(config)
         self._check_function()
         defaults = {"run.train_steps": 1000, "optimizer.lr": 0.05, "schedule.name": "cosine"}

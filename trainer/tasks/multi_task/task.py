@@ -66,9 +66,10 @@ class MultiTask(ImageTask):
     def open_data(self) -> ImageData:
         """Open every source, and return the first. The others are brought to its shape and normalisation."""
         settings, sources = self.config.data, list(dict.fromkeys(sources_of(self.config).values()))
-        if SHARED not in sources and (settings.source != DEFAULT_DATA or settings.train_dir or settings.test_dir):
+        names_split = settings.train_dir or settings.val_dir or settings.test_dir
+        if SHARED not in sources and (settings.source != DEFAULT_DATA or names_split):
             raise InputError(
-                "Every head has data of its own, so none would use --data, --train-dir or --test-dir. "
+                "Every head has data of its own, so none would use --data, --train-dir, --val-dir or --test-dir. "
                 "Name it as --set multi_task.data.HEAD=PATH."
             )
         if self.config.mode.tests and settings.test_dir:

@@ -44,11 +44,11 @@ class PolicyGradient(StandardTask):
         if not (data.source or data.train_dir):
             raise InputError("A policy needs an environment: give a gymnasium id or FILE.py:FUNC by --data.")
         own = "data.train_dir" if data.train_dir else "data.source"
-        self._keys = {"train": own, "val": own, "test": "data.test_dir" if data.test_dir else own}
+        self._keys = {split: f"data.{split}_dir" if config[f"data.{split}_dir"] else own for split in SPLITS}
         if config.mode.tests and data.test_dir:  # the training environment need not be at hand
             self._keys = {"test": "data.test_dir"}
         self._environments = {key: self._open_environments(key) for key in dict.fromkeys(self._keys.values())}
-        val_episodes = policy.val_episodes if data.val_fraction else 0
+        val_episodes = policy.val_episodes if data.val_fraction or data.val_dir else 0
         self._episodes = {"train": policy.episodes_per_epoch, "val": val_episodes, "test": policy.test_episodes}
         defaults: dict[str, Any] = {"network.name": "mlp", "data.batch_size": 8, "run.epochs": 8}
         defaults |= {"network.args": {"hidden": [64]}} if config.network.name in (None, "mlp") else {}

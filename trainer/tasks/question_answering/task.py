@@ -145,7 +145,12 @@ class QuestionAnswering(StandardTask):
         if not (settings.source or settings.train_dir):
             raise InputError("Question answering needs --data: SQuAD JSON, JSON Lines or bAbI files.")
         return open_questions(
-            settings.source, settings.train_dir, settings.test_dir, settings.val_fraction, self.config.seed
+            settings.source,
+            settings.train_dir,
+            settings.test_dir,
+            settings.val_fraction,
+            self.config.seed,
+            settings.val_dir,
         )
 
     def _fit_vocabulary(self) -> bytes:

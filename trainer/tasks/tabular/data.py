@@ -54,7 +54,7 @@ class TableTask(SupervisedTask):
             sources = Sources.of(None, None, data.test_dir, self.settings)
             self.splits = {"test": sources.split("test", self.preprocessing, self._targets)}
         else:
-            sources = Sources.of(self.data_source(), data.train_dir, data.test_dir, self.settings)
+            sources = Sources.of(self.data_source(), data.train_dir, data.test_dir, self.settings, data.val_dir)
             self._open_splits(sources)
             self._adopt_settings(self._with_defaults())
         self._skipped_rows = sources.skipped_rows

@@ -121,7 +121,9 @@ class Translation(StandardTask):
         source, target = settings.source_language, settings.target_language
         if config.mode.tests and data.test_dir and source and target:  # the training data need not be at hand
             return {"test": open_test_corpus(data.test_dir, Languages(source, target), settings.lowercase)}
-        corpora, found = open_corpora(data.source, data.train_dir, data.test_dir, (source, target), settings.lowercase)
+        corpora, found = open_corpora(
+            data.source, data.train_dir, data.test_dir, (source, target), settings.lowercase, data.val_dir
+        )
         defaults = {"translation.source_language": found.source, "translation.target_language": found.target}
         self.config = config.with_defaults(defaults | vocabulary_defaults(config, corpora))
         return with_validation(corpora, self.config.data.val_fraction, config.seed)
