@@ -20,6 +20,13 @@ class BatchRequest:
     number: int
     indices: np.ndarray
     rows: slice = field(default_factory=lambda: slice(None))
+    variant: int | None = None
+    """Where an epoch may repeat a sample: a number of this batch's own, so that the sample is augmented anew."""
+
+    @property
+    def draws_epoch(self) -> int:
+        """What stands for the epoch in the position of random numbers."""
+        return self.epoch if self.variant is None else self.variant
 
 
 class Loader:

@@ -15,6 +15,8 @@ Interpolation = Literal["bilinear", "bicubic"]
 CROP_DRAWS = 4
 _SMALLEST_AREA = 0.25
 _WIDEST_STRETCH = 4 / 3
+_IMAGENET_ATTEMPTS, _IMAGENET_SMALLEST_AREA = 10, 0.08
+IMAGENET_CROP_DRAWS = 2 + 2 * _IMAGENET_ATTEMPTS
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Framing:
     short_side: int | None = None  # what an image is scaled to before its centre is cut out; None: to fill the frame
     interpolation: Interpolation = "bilinear"
     region: Box | None = None  # the part to take, as shares of the width and height; it replaces any crop
+    as_imagenet: bool = False  # whether `draws` are the `IMAGENET_CROP_DRAWS` of an ImageNet crop
 
     def box(self, row: int, height: int, width: int) -> Box:
         """The (left, top, right, bottom) of an image of this size that fills the frame."""
@@ -34,7 +37,10 @@ class Framing:
             return left * width, top * height, right * width, bottom * height
         aspect = self.shape[2] / self.shape[1]
         side, across, down = 1.0, 0.5, 0.5
-        if self.draws is not None:
+        if self.draws is not None and self.as_imagenet:
+            if box := _imagenet_box(self.draws[row].tolist(), aspect, height, width):
+                return box
+        elif self.draws is not None:
             area, stretch, across, down = self.draws[row].tolist()
             side = math.sqrt(_SMALLEST_AREA + (1 - _SMALLEST_AREA) * area)
             aspect *= _WIDEST_STRETCH ** (2 * stretch - 1)
@@ -68,6 +74,19 @@ class Framing:
                 "cannot be resized. Give data of that shape, or leave out --image-size."
             )
         return pixels.reshape(len(pixels), *self.shape)
+
+
+def _imagenet_box(draws: list[float], aspect: float, height: int, width: int) -> Box | None:
+    """As Gluon's RandomResizedCrop: the first of some random boxes that fits, each with a share of the whole area."""
+    across, down, *attempts = draws
+    for size, stretch in zip(attempts[::2], attempts[1::2], strict=True):
+        area = height * width * (_IMAGENET_SMALLEST_AREA + (1 - _IMAGENET_SMALLEST_AREA) * size)
+        ratio = aspect * _WIDEST_STRETCH ** (2 * stretch - 1)
+        wide, tall = max(1, round(math.sqrt(area * ratio))), max(1, round(math.sqrt(area / ratio)))
+        if wide <= width and tall <= height:
+            left, top = int(across * (width - wide + 1)), int(down * (height - tall + 1))
+            return left, top, left + wide, top + tall
+    return None
 
 
 def with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:

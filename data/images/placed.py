@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from data.images.augmentation import Augmentation, jitter_colour
+from data.images.augmentation import Augmentation
+from data.images.colouring import COLOURING, coloured
 from data.images.placement import PLACEMENT_DRAWS, Placement
 from data.images.preprocessing import Preprocessing
 from data.images.sets import ImageSet
@@ -13,11 +14,15 @@ def placed_input(
     images: ImageSet, preprocessing: Preprocessing, augmentation: Augmentation, seed: int, index: int, epoch: int
 ) -> tuple[np.ndarray, Placement]:
     indices, size = np.array([index]), images.size(index)
-    draws = sample_draws(seed, "placement", epoch, indices, PLACEMENT_DRAWS)[0]
-    placement = Placement.drawn(size, preprocessing.letterbox(size).frame, augmentation, draws)
+
+    def draws(kind: str, count: int) -> np.ndarray:
+        return sample_draws(seed, kind, epoch, indices, count)
+
+    placement = Placement.drawn(
+        size, preprocessing.letterbox(size).frame, augmentation, draws("placement", PLACEMENT_DRAWS)[0]
+    )
     pixels = images.read(indices, preprocessing.window(placement), seed, epoch)
-    if "colour" in augmentation.kinds:
+    if any(kind in augmentation.kinds for kind in COLOURING):
         black, white = (np.float32(limit * images.scale.white) for limit in preprocessing.black_and_white)
-        draws = sample_draws(seed, "colour", epoch, indices, 3)
-        pixels = jitter_colour(pixels - black, draws, augmentation.colour_strength, float(white)) + black
+        pixels = coloured(pixels - black, augmentation, draws, images.scale.white, float(white)) + black
     return placement.pad(preprocessing.normalise(pixels, images.scale.white)[0]), placement

@@ -27,6 +27,7 @@ Layer = tuple[Origin, dict[str, Any]]
 
 # Arguments belong to the thing that they were written for, and go when a later layer names another.
 _BELONGS_TO = {
+    "data.crop_ratio": ["data.resize"],
     "network.name": ["network.args"],
     "network.initializer": ["network.initializer_args"],
     "optimizer.name": ["optimizer.args", "optimizer.momentum"],

@@ -35,7 +35,7 @@ RATE_KEYS = ("optimizer.name", "optimizer.lr", "optimizer.momentum", "optimizer.
 _LENGTH_KEYS = ("run.epochs", "run.train_steps")
 _SUBJECTS = (RATE_KEYS, _LENGTH_KEYS, ("optimizer.clip_",))
 # The backbone's share is picked to suit the picked rate, but naming it drops no other pick.
-_ALSO_CLOSED_BY = {"network.backbone_lr_scale": "optimizer.lr"}
+_ALSO_CLOSED_BY = {"network.backbone_lr_scale": "optimizer.lr", "data.resize": "data.crop_ratio"}
 _TASK_SECTIONS = {name: section for spec in SPECS for name, section in spec.sections.items()}
 
 

@@ -3,12 +3,14 @@
 import functools
 import re
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from trainer.base.settings import Duration, duration, setting, two_sides
 from trainer.metrics.directions import Direction, direction_in_first_release
 
-AugmentationKind = Literal["crop", "resized-crop", "flip", "colour", "erase", "mixup"]
+AugmentationKind = Literal[
+    "crop", "resized-crop", "imagenet-crop", "flip", "randaugment", "colour", "lighting", "erase", "mixup", "cutmix"
+]
 
 _for_images = functools.partial(setting, feature="images")
 _preprocessing = functools.partial(_for_images, shapes_inputs=True)
@@ -180,6 +182,9 @@ class DataSettings:
         least=1,
         most=8192,
     )
+    crop_ratio: float | None = _preprocessing(
+        None, "without --resize: the centre crop's share of the short side", flag="crop-ratio", above=0, most=1
+    )
     interpolation: Literal["bilinear", "bicubic"] = _preprocessing(
         "bilinear", "the filter that resizes", flag="interpolation", metavar="bilinear|bicubic", earlier="bilinear"
     )
@@ -187,7 +192,7 @@ class DataSettings:
         2, "1 reads deep images, integers and Gluon data sets as the first release did", least=1, most=2, earlier=1
     )
     augment: tuple[AugmentationKind, ...] = _for_images(
-        (), "none, or any of crop, resized-crop, flip, colour, erase, mixup", flag="augment", metavar="A,B"
+        (), f"none, or any of {', '.join(get_args(AugmentationKind))}", flag="augment", metavar="A,B"
     )
     crop_padding: int | None = _for_images(
         None, "pixels by which crop shifts (default: an eighth of the side)", least=0
@@ -209,6 +214,14 @@ class DataSettings:
     colour_strength: float = _for_images(0.4, "the range of colour changes", least=0, most=1)
     erase_probability: float = _for_images(0.25, "the share of images with an erased patch", least=0, most=1)
     mixup_alpha: float = _for_images(0.2, "the Beta distribution of mixup's weights", above=0)
+    mixup_per: Literal["sample", "batch"] = _for_images(
+        "sample", "a weight and a partner for each sample, or as in GluonCV one weight and the batch reversed"
+    )
+    mixup_off_epochs: int = _for_images(0, "last epochs without mixup and cutmix", least=0)
+    cutmix_alpha: float = _for_images(1.0, "the Beta distribution of the share that cutmix keeps", above=0)
+    lighting_strength: float = _for_images(0.1, "the deviation of lighting noise", least=0)
+    randaugment_count: int = _for_images(2, "randaugment's operations on each image", least=1, most=16)
+    randaugment_magnitude: float = _for_images(9.0, "their strength, out of 30", least=0, most=30)
     batch_size: int = setting(64, "samples in a batch, over all devices", flag="batch-size", least=1)
     shuffle: bool = setting(True, "a new order each epoch", flag="shuffle")
     balanced_sampling: bool = _for_class_balance(False, "draw each class equally often", flag="balanced-sampling")

@@ -47,6 +47,8 @@ class Past:
             return self._has_same_rates()
         if key == "update.groups":
             return _without_schedules(before) == _without_schedules(now) and self._has_same_rates()
+        if key == "data.mixup_off_epochs":
+            return all(self._has_only_mixed(config) for config in (before, now))
         if key.startswith("sparsity."):
             return self._is_before_pruning()
         return key in ("run.best_metric", "run.best_mode") and not self._has_validated
@@ -88,6 +90,11 @@ class Past:
         if not isinstance(old, PlateauReduce) or old.reduce_factor == 1:
             return False
         return old.warmup <= new.warmup and old.reduce_num_not_improved <= new.reduce_num_not_improved
+
+    def _has_only_mixed(self, config: Config) -> bool:
+        timeline = build_timeline(config, self.plan.batches_per_epoch)
+        epochs = config.run.epochs or math.ceil(timeline.total_steps / timeline.steps_per_epoch)
+        return self.progress.latest_epoch < epochs - config.data.mixup_off_epochs
 
     def _is_before_pruning(self) -> bool:
         step = self.optimizer["global_step"]

@@ -30,7 +30,7 @@ class Classification(LabelledImageTask):
 
         def make_batch(request: BatchRequest) -> Batch:
             # Augmentation follows the epoch, and an image that is drawn twice in one must not look the same twice.
-            return batches(replace(request, epoch=request.epoch * len(images) + request.number))
+            return batches(replace(request, variant=request.epoch * len(images) + request.number))
 
         return self.loader(split, len(images), make_batch, default_workers(images), plan=plan)
 

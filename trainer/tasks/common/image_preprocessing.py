@@ -1,6 +1,7 @@
 """A run's `Preprocessing`: fitted to its training data once, saved, and the same in every mode from then on."""
 
 import logging
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, get_args
@@ -121,6 +122,8 @@ def _with_settings(found: Preprocessing, config: Config) -> Preprocessing:
     if len(shape) == 3:
         shape = (settings.channels or shape[0], *(settings.image_size or shape[1:]))
     chosen = {name: getattr(settings, name) for name in ("mean", "std", "resize", "interpolation")}
+    if settings.crop_ratio and not settings.resize and len(shape) == 3:
+        chosen["resize"] = math.ceil(min(shape[1:]) / settings.crop_ratio)  # rounded up, as GluonCV does
     return replace(found, shape=shape, **chosen)
 
 

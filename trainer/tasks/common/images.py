@@ -1,6 +1,7 @@
 """What the tasks on images share: opening them, their shape and normalisation, their loaders, and predicting."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from data.images import (
     open_test_images,
     read_inputs,
 )
+from data.images.augmentation import MIXING
 from data.images.formats.user import loader_settings
 from data.labels import read_class_list
 from data.loader import Batch, BatchRequest, Loader
@@ -164,7 +166,29 @@ class ImageTask(StandardTask):
             settings.erase_probability,
             settings.mixup_alpha,
             settings.zoom,
+            mixup_per=settings.mixup_per,
+            cutmix_alpha=settings.cutmix_alpha,
+            mixing_epochs=self._mixing_epochs() if split == "train" else 0,
+            lighting_strength=settings.lighting_strength,
+            randaugment_count=settings.randaugment_count,
+            randaugment_magnitude=settings.randaugment_magnitude,
         )
+
+    def _mixing_epochs(self) -> float:
+        config, settings = self.config, self.config.data
+        if not (settings.mixup_off_epochs and any(kind in settings.augment for kind in MIXING)):
+            return math.inf
+        epochs = config.run.epochs or 0
+        if config.run.train_steps:
+            whole, rest = divmod(len(self.data.splits["train"]), settings.batch_size)
+            updates = math.ceil((whole + (rest > 0 and not settings.drop_last)) / config.update.accum_steps)
+            epochs = math.ceil(config.run.train_steps * config.optimizer.period / max(updates, 1))
+        if epochs <= settings.mixup_off_epochs and config.mode.trains:
+            log.warning(
+                "Nothing is mixed: the run has %d epoch(s), and data.mixup_off_epochs spares the last %d.",
+                *(epochs, settings.mixup_off_epochs),
+            )
+        return epochs - settings.mixup_off_epochs
 
     def batch_of(self, split: str, indices: Sequence[int]) -> Batch:
         """Some samples of a split that is not augmented."""

@@ -19,8 +19,9 @@ class WholeImageTask(LabelledImageTask):
 
     @property
     def letterboxes(self) -> bool:
-        """With --resize, the user has asked for a centre crop."""
-        return bool(self.config.data.image_size) and not self.config.data.resize
+        """With --resize or --crop-ratio, the user has asked for a centre crop."""
+        settings = self.config.data
+        return bool(settings.image_size) and not (settings.resize or settings.crop_ratio)
 
     def safe_augmentation(self, usual: tuple[str, ...]) -> tuple[str, ...]:
         """Those of a classifier's `usual` kinds that leave the labels true."""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from data.images import NAMED_DATASETS, ImageBatches, ImageData, ImageSet, open_images
+from data.images.augmentation import MIXING
 from data.loader import Batch, BatchRequest, Loader
 from data.splits import SPLITS
 from trainer.base.errors import InputError
@@ -40,8 +41,8 @@ class MultiTask(ImageTask):
     _sources: dict[str, ImageData]
 
     def open(self, config: Config) -> Config:
-        if "mixup" in config.data.augment:
-            raise InputError("mixup would blend images whose heads differ. Leave it out of --augment.")
+        if mixing := [kind for kind in config.data.augment if kind in MIXING]:
+            raise InputError(f"{mixing[0]} would blend images whose heads differ. Leave it out of --augment.")
         own_data = {head: _absolute(source) for head, source in config.section(MultiTaskSettings).data.items()}
         config = super().open(config.completed({"multi_task.data": own_data}))
         first, *others = self._sources

@@ -22,6 +22,9 @@ _CHANGES = {
     "flip": "an angle or a position",
     "crop": "a position or a count",
     "resized-crop": "a size, a position or a count",
+    "imagenet-crop": "a size, a position or a count",
+    "randaugment": "an angle, a position, a count or a colour",
+    "lighting": "a brightness or a colour",
     "erase": "a count",
     "colour": "a brightness or a colour",
 }
