@@ -21,7 +21,7 @@ def rand_augment(pixels: np.ndarray, draws: np.ndarray, magnitude: float) -> np.
         for which, coin in draws[row].reshape(-1, 2).tolist():
             amount = magnitude / _LARGEST_MAGNITUDE * (1 if coin < 0.5 else -1)
             image = operations[int(which * len(operations))](image, amount)
-        results[row] = np.atleast_3d(image).transpose(2, 0, 1)
+        results[row] = np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
     return results
 
 

@@ -95,6 +95,11 @@ def convert_field(field: dataclasses.Field, kind: Any, value: Any, where: str) -
         raise InputError(f"{where}: {error}") from error
 
 
+def convert_value(kind: Any, value: Any, where: str) -> Any:
+    """For a value that is no field of a section."""
+    return _convert(kind, value, where)
+
+
 def plain(value: Any) -> Any:
     """Settings as the dictionaries, lists and scalars that YAML and JSON hold."""
     if dataclasses.is_dataclass(value):

@@ -14,11 +14,13 @@ from trainer import __version__
 from trainer.base.errors import InputError, unknown_name
 from trainer.base.settings import plain
 from trainer.base.yaml_text import parse_yaml
+from trainer.commands.gluoncv.aliases import ALIASES, OTHER_SCRIPTS, RECIPES, SHORT_FORMS
+from trainer.commands.gluoncv.translation import Translation
 from trainer.config import Config
 from trainer.config.keys import flatten
 from trainer.config.schema import SECTIONS, SETTINGS, Setting
 
-LISTS = ("networks", "tasks", "datasets", "optimizers", "schedules", "initializers", "recipes")
+LISTS = ("networks", "tasks", "datasets", "optimizers", "schedules", "initializers", "recipes", "gluoncv-flags")
 
 _EXAMPLES = """examples:
   %(prog)s                                    train on scikit-learn's digits
@@ -29,7 +31,8 @@ _EXAMPLES = """examples:
   %(prog)s --optimizer rmsprop --lr 0.01 --set optimizer.args.decay=0.95
 
 Settings come from the defaults, then --config, then flags. A flag also works with
-underscores, and a switch as --no-x or with a value (--resume True)."""
+underscores, and a switch as --no-x or with a value (--resume True).
+The flags of GluonCV's training scripts work too: --list gluoncv-flags names them."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,8 +41,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse_flags(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Any]]:
-    """The parsed flags, and the sources of settings among them for `load_config`."""
+    """The parsed flags, and the sources of settings among them for `load_config`. `flags.notes` are for the log."""
     parser = _build_parser()
+    script, arguments = _without_script(arguments)
     flags, unknown = parser.parse_known_args([_with_dashes(argument) for argument in arguments])
     if unknown and unknown[0].startswith("-"):
         raise unknown_name("flag", unknown[0].partition("=")[0], parser._option_string_actions, list_valid=False)
@@ -57,7 +61,10 @@ def parse_flags(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Any]
         wanted = flatten({"use_gpu": flags.use_gpu})
         if wanted and values.setdefault("devices.contexts", "gpu").startswith("cpu"):
             raise InputError("--use-gpu and --devices cpu contradict each other.")
-    return flags, [*flags.config, values, *map(_assignment, flags.set)]
+    aliases = {flag: text for flag, text in vars(flags).items() if flag in ALIASES}
+    translation = Translation(script, flags.config, aliases, values)
+    flags.notes = translation.notes
+    return flags, [*translation.configs, translation.settings, *map(_assignment, flags.set)]
 
 
 def as_flags(settings: Mapping[str, Any]) -> str:
@@ -71,6 +78,14 @@ def as_flags(settings: Mapping[str, Any]) -> str:
             else ["--set", f"{key}={json.dumps(value)}"]
         )
     return shlex.join(words)
+
+
+def _without_script(arguments: Sequence[str]) -> tuple[str | None, Sequence[str]]:
+    """A pasted command line may start with the name of the script that it was for."""
+    name = Path(arguments[0]).name if arguments and not arguments[0].startswith("-") else ""
+    if name in OTHER_SCRIPTS:
+        raise InputError(f"{name} has no counterpart: {OTHER_SCRIPTS[name]}. These have: {', '.join(RECIPES)}.")
+    return (name, arguments[1:]) if name in RECIPES else (None, arguments)
 
 
 def _with_dashes(argument: str) -> str:
@@ -120,6 +135,10 @@ def _build_parser() -> _Parser:
             line = textwrap.fill(f"--set {key}: {_help(entry)}", 100, subsequent_indent="      ")
             group.description = f"{group.description or ''}{line}\n"
     _add_switch(groups["devices"], "use-gpu", "use_gpu", "the same as --devices gpu")
+    for flag, alias in ALIASES.items():
+        bare: dict[str, Any] = {"nargs": "?", "const": True} if alias.is_switch else {}
+        spellings = flag, *SHORT_FORMS.get(flag, ())
+        parser.add_argument(*spellings, dest=flag, default=argparse.SUPPRESS, help=argparse.SUPPRESS, **bare)
     return parser
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from networks.catalog import ZOO
 from networks.initializers import INITIALIZERS
+from trainer.commands.gluoncv.aliases import meanings
 from trainer.config.yaml_files import recipes
 from trainer.optim.rules import RULES
 from trainer.optim.schedules import SCHEDULES
@@ -32,6 +33,8 @@ def _entries(what: str) -> Mapping[str, str]:
             return {name: _arguments(kind, preset) for name, (kind, preset) in INITIALIZERS.items()}
         case "recipes":
             return {name: path.read_text().partition("\n")[0].lstrip("# ") for name, path in recipes().items()}
+        case "gluoncv-flags":
+            return meanings()
         case "datasets":
             from data.images import NAMED_DATASETS
 

@@ -7,11 +7,13 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import NoReturn
 
 from trainer.base.errors import InputError, TrainerError, describe, exit_status
 from trainer.base.streams import discard, forgiving_streams, open_missing_streams
 from trainer.commands.flags import parse_flags
+from trainer.commands.gluoncv.aliases import RECIPES
 from trainer.commands.listing import listing
 from trainer.commands.start_up import exit_on_signals
 from trainer.config import Config, load_config
@@ -27,12 +29,18 @@ def run() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a class name need not fit the locale
     try:
-        status = main(sys.argv[1:])
+        status = main(_arguments())
         sys.stdout.flush()
     except BrokenPipeError:  # as in `train.py --help | head`
         discard(1)
         status = 128 + signal.SIGPIPE
     sys.exit(status)
+
+
+def _arguments() -> list[str]:
+    """A link to this program that has the name of one of GluonCV's scripts stands for that script."""
+    name, arguments = Path(sys.argv[0]).name, sys.argv[1:]
+    return [name, *arguments] if name in RECIPES and arguments[:1] != [name] else arguments
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -44,14 +52,19 @@ def main(arguments: Sequence[str]) -> int:
         world = join_world()
         with world.guarded():
             with Console(quiet=False, mute=not world.is_main_rank).listening():
-                config = load_config(*parse_flags(arguments)[1])
+                flags, sources = parse_flags(arguments)
+                config = load_config(*sources)
             check_task_name(config.task)
             debug, as_json = config.mode.debug, config.mode.json
             _start_ranks(config, world, arguments)
             from trainer.commands.modes import run_mode  # MXNet takes a second to load, so flags are checked first
 
             with _stdout_reserved(as_json):
-                text = run_mode(config if world.is_main_rank else config.replace({"mode.quiet": True}))
+                text = (
+                    run_mode(config, flags.notes)
+                    if world.is_main_rank
+                    else run_mode(config.replace({"mode.quiet": True}))
+                )
         if text and world.is_main_rank:
             print(text)
         return 0

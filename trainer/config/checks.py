@@ -35,6 +35,11 @@ def check_config(config: Config) -> None:
         raise InputError("Give --continue-from, which takes all of a run's state, or --init-from, not both.")
     if config.network.continue_step is not None and not config.network.continue_from:
         raise InputError("network.continue_step goes with --continue-from.")
+    if config.network.init_epoch and not config.network.init_from:
+        raise InputError(
+            "--resume-epoch (network.init_epoch) goes with --resume-params or --init-from. "
+            "A run of ours goes on by --resume, or from an earlier epoch by --resume --checkpoint-epoch."
+        )
     if config.run.epochs and config.run.train_steps:
         raise InputError("Give the run's length by --epochs or by --train-steps, not both.")
     if config.data.kind not in (None, *(kinds := dict.fromkeys(spec.data_kind for spec in SPECS))):

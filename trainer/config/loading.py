@@ -28,6 +28,7 @@ Layer = tuple[Origin, dict[str, Any]]
 # Arguments belong to the thing that they were written for, and go when a later layer names another.
 _BELONGS_TO = {
     "data.crop_ratio": ["data.resize"],
+    "distillation.teacher": [f"distillation.{name}" for name in ("weights", "args", "classes", "mean", "std", "code")],
     "network.name": ["network.args"],
     "network.initializer": ["network.initializer_args"],
     "optimizer.name": ["optimizer.args", "optimizer.momentum"],

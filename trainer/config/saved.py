@@ -14,7 +14,13 @@ from trainer.tasks import find_spec
 
 log = logging.getLogger(__name__)
 
-FIRST_WEIGHTS = ("network.init_from", "network.continue_from", "network.continue_step", "network.name_map")
+FIRST_WEIGHTS = (
+    "network.init_from",
+    "network.init_epoch",
+    "network.continue_from",
+    "network.continue_step",
+    "network.name_map",
+)
 """These say where one run began, so a run that continues it does not inherit them."""
 _TRAINING_DATA = ("data.source", "data.train_dir")
 

@@ -262,6 +262,7 @@ class NetworkSettings:
         is_path=True,
         may_change=True,
     )
+    init_epoch: int = setting(0, "the epochs that those weights have had, after which this run goes on", least=0)
     continue_from: str | None = setting(
         None,
         "a run or a TensorFlow checkpoint to carry on: its weights, optimizer state and step",
@@ -286,7 +287,13 @@ class LossSettings:
         feature="loss",
     )
     label_smoothing: float = setting(
-        0.0, "share moved off the true class", flag="label-smoothing", least=0, below=1, feature="label-smoothing"
+        0.0,
+        "share moved off the true class; bare: 0.1",
+        flag="label-smoothing",
+        least=0,
+        below=1,
+        bare="0.1",
+        feature="label-smoothing",
     )
     smoothing: Literal["tensorflow", "opennmt"] = setting(
         "tensorflow", "spread it over all classes, or the wrong ones", feature="label-smoothing"

@@ -42,8 +42,11 @@ class Console(logging.Handler):
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        """Take over our loggers, from an outer console too."""
+        """Take over our loggers, from an outer console too, with the lines that it holds."""
         loggers = [logging.getLogger(name) for name in _LOGGERS]
+        for outer in loggers[0].handlers:
+            if isinstance(outer, Console) and outer is not self:
+                self._waiting[:0] = outer.hand_over()
         before = [(logger.handlers, logger.level, logger.propagate) for logger in loggers]
         for logger in loggers:
             logger.handlers = [*(handler for handler in logger.handlers if not isinstance(handler, Console)), self]
@@ -55,6 +58,10 @@ class Console(logging.Handler):
             for logger, (handlers, level, propagate) in zip(loggers, before, strict=True):
                 logger.handlers, logger.propagate = handlers, propagate
                 logger.setLevel(level)
+
+    def hand_over(self) -> list[str]:
+        lines, self._waiting = self._waiting, []
+        return lines
 
     @contextmanager
     def logging_to(self, file: Path, step: int, abandoned: Path) -> Iterator[None]:

@@ -57,6 +57,17 @@ def continue_run(state: TrainingState, task: Task, world: World) -> None:
     )
 
 
+def skip_epochs(state: TrainingState) -> None:
+    """For weights that come without an optimizer: the schedule and the data go on where those weights left off."""
+    epochs, timeline = state.config.network.init_epoch, state.plan.timeline
+    if (step := epochs * timeline.steps_per_epoch) >= timeline.total_steps:
+        raise InputError(f"After {epochs} epochs, none of this run is left. Give --epochs above {epochs}.")
+    with state.model.replicas.editing() as variables:
+        take_over(state.optimizer, Handover(step, []), variables)
+    state.progress = state.plan.progress_at(step)
+    log.info("Starting at epoch %d, which is step %d, with a new optimizer", epochs, step)
+
+
 def _read_source(state: TrainingState, task: Task) -> _Source:
     path = Path(state.config.network.continue_from or "").expanduser()
     if checkpoint := our_checkpoint(path, "last"):

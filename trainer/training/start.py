@@ -6,7 +6,7 @@ from trainer.config import Config
 from trainer.distributed import World
 from trainer.engine.model import Model
 from trainer.tasks.task import Task
-from trainer.training.continuation import continue_run
+from trainer.training.continuation import continue_run, skip_epochs
 from trainer.training.data_record import DataRecord
 from trainer.training.state import TrainingState
 from trainer.weights.first_weights import init_from_weights
@@ -30,6 +30,8 @@ class Start:
     def load(self, state: TrainingState) -> None:
         if not state.config.network.continue_from:
             self.load_first_weights(state.config)
+            if state.config.network.init_epoch and not state.progress.is_continued:
+                skip_epochs(state)
         elif not state.progress.is_continued:
             continue_run(state, self._task, self._world)
 

@@ -8,6 +8,8 @@ import numpy as np
 from data.images import ImageSet
 from data.loader import Batch, BatchRequest, Loader
 from trainer.base.mx import NDArray, NDArrays
+from trainer.config import Config
+from trainer.tasks.classification.distillation import Distillation, open_distillation
 from trainer.tasks.common.class_balance import balance_defaults, sampling_plan
 from trainer.tasks.common.images import default_workers
 from trainer.tasks.common.labelled_images import LabelledImageTask
@@ -17,6 +19,13 @@ from trainer.tasks.task import Loss
 
 
 class Classification(LabelledImageTask):
+    distillation: Distillation | None = None
+
+    def open(self, config: Config) -> Config:
+        self.config = super().open(config)
+        self.distillation = open_distillation(self)
+        return self.config
+
     def build_objective(self) -> ClassObjective:
         return ClassObjective(self, self.classes)
 
@@ -36,6 +45,9 @@ class Classification(LabelledImageTask):
 
     def batch_loss(self, outputs: Any, scores: NDArray, batch: NDArrays, training: bool) -> Loss:
         settings, rows = self.config.loss, len(scores)
+        if training and self.distillation:
+            hard = super().batch_loss(outputs, scores, batch, training).values
+            return Loss(self.distillation.loss(hard, scores, batch["inputs"]), rows)
         if (
             settings.name in (None, "cross_entropy")
             and not (settings.class_weights or settings.aux_weight)

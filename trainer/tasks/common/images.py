@@ -51,7 +51,7 @@ from trainer.tasks.task import DataFacts, Exportable
 log = logging.getLogger(__name__)
 
 DEFAULT_DATA = "digits"
-_PREPROCESSING_FILE = "inputs.json"
+PREPROCESSING_FILE = "inputs.json"
 
 
 def default_workers(images: ImageSet) -> int:
@@ -71,12 +71,12 @@ class ImageTask(StandardTask):
         self.data = self.open_data()
         if self._has_earlier_checkpoint:
             content = self.fitted_to_data(
-                _PREPROCESSING_FILE, lambda: self._fit_to_data().encode(), "train" in self.data.splits
+                PREPROCESSING_FILE, lambda: self._fit_to_data().encode(), "train" in self.data.splits
             )
             self.preprocessing = saved_preprocessing(self.config, content)
         else:
             self.preprocessing = self._fit_to_data()
-            self.fitted.files[_PREPROCESSING_FILE] = self.preprocessing.encode()
+            self.fitted.files[PREPROCESSING_FILE] = self.preprocessing.encode()
         self.preprocessing = replace(self.preprocessing, letterboxes=self.letterboxes)
         self.data = conformed(self.data, self.preprocessing)
         if self.config.uses("data.classes"):
@@ -84,7 +84,7 @@ class ImageTask(StandardTask):
         return self.config
 
     def open_without_data(self, config: Config) -> None:
-        saved = saved_preprocessing(config, self.fitted.get(_PREPROCESSING_FILE))
+        saved = saved_preprocessing(config, self.fitted.get(PREPROCESSING_FILE))
         self.config = config
         self.preprocessing = replace(saved, letterboxes=self.letterboxes)
         self.data = ImageData({}, self.classes, [], {})
