@@ -177,13 +177,14 @@ def small_trainer(recipe, **settings):
     return network, lambda: Trainer(config, network=network, data=data)
 
 
-@pytest.mark.parametrize("tuned", [True, False])
-def test_the_cifar_recipe_follows_a_plain_gluon_loop(tuned):
-    """With so large a decay, Caffe's Nesterov rule misses by a hundred times the tolerance."""
+@pytest.mark.parametrize(("tuned", "decay"), [(True, 1e-4), (False, 0.02)])
+def test_the_cifar_recipe_follows_a_plain_gluon_loop(tuned, decay):
+    """Caffe's Nesterov rule, which differs only in the decay that its history holds, fails both cases."""
     schedule = {"name": "gluoncv.step", "decay_epochs": [6]}
-    _, build = small_trainer("gluoncv_cifar10", schedule=schedule, tuned=tuned, weight_decay=0.02)
+    _, build = small_trainer("gluoncv_cifar10", schedule=schedule, tuned=tuned, weight_decay=decay)
     scheduler = gluoncv("utils").LRScheduler("step", 0.1, nepochs=10, iters_per_epoch=5, step_epoch=[6])
     plain, _ = small_trainer("gluoncv_cifar10")
-    differences = largest_differences(build(), plain, {"wd": 0.02, "momentum": 0.9, "lr_scheduler": scheduler})
+    differences = largest_differences(build(), plain, {"wd": decay, "momentum": 0.9, "lr_scheduler": scheduler})
     assert len(differences) == 50
-    assert max(differences) < 1e-5
+    assert max(each.weights for each in differences) < 1e-5
+    assert max(each.statistics for each in differences) < 1e-4

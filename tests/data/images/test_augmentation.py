@@ -105,7 +105,7 @@ def test_imagenet_crops_are_spread_as_gluons():
 @pytest.mark.parametrize("channels", [1, 3])
 def test_each_operation_of_randaugment_does_something_of_its_own(channels):
     count = len(OPERATIONS)
-    pixels = np.repeat(noise(channels)[:1].transpose(0, 3, 1, 2), count, axis=0)
+    pixels = np.repeat(noise(channels).reshape(1, channels, 48, 64), count, axis=0)
     results = rand_augment(pixels, np.stack([(np.arange(count) + 0.5) / count, np.zeros(count)], axis=1), 15)
     np.testing.assert_array_equal(results[0], pixels[0])
     assert len({each.tobytes() for each in results}) == count - (channels == 1)  # grey has no saturation

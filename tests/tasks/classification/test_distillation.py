@@ -64,7 +64,7 @@ def test_the_loss_is_gluoncvs(home):
 
 
 def test_a_student_learns_from_the_teacher_alone_over_towers_and_accumulation(home):
-    settings = {"distillation": {"hard_weight": 0}, "val_fraction": 0, "test_dir": str(home / "data"), "lr": 0.03}
+    settings = {"distillation": {"hard_weight": 0}, "val_fraction": 0, "test_dir": str(home / "data"), "lr": 0.2}
     assert student(home, "one", **settings, epochs=4).train().metrics["test"]["accuracy"] == 1
     student(home, "towers", **settings, epochs=4, devices="cpu:0,1").train()
     student(home, "summed", **settings, epochs=4, batch_size=3, accum_steps=2).train()
