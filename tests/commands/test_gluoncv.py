@@ -92,6 +92,7 @@ REFUSED = [
     ("--save-period 1 --save-frequency 2", "the same setting"),
     ("--resume-epoch 3", "goes with --resume-params"),
     ("--warmup-epoch 5", "Did you mean '--warmup-epochs'"),
+    ("--eval-frequency 5", "give --epochs-per-val"),
     ("train_horovod.py --model resnest50", "no counterpart"),
     (f"{CIFAR} --config gluoncv_imagenet", "different recipes"),
 ]

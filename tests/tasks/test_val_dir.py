@@ -7,6 +7,7 @@ import pytest
 
 from tests.data.tables.support import fruit, write
 from tests.support import make, photos
+from tests.tasks.detection.support import rectangles
 from tests.tasks.examples.questions import paragraphs, write_squad
 from trainer import InputError, load_config
 from trainer.tasks.selection import open_task
@@ -19,8 +20,8 @@ OTHER_DATA = {
     "translation": lambda: "input/test.en",
     "questions": lambda: write_squad(Path("other.json"), paragraphs(3, seed=9)),
     "segmentation": lambda: "input/test",
-    "detection": lambda: "input/test",
-    "policy_gradient": lambda: "CartPole-v0",
+    "detection": lambda: rectangles("other", [("val", 3)]) and "other",
+    "policy_gradient": lambda: "gymnasium.envs:CartPole-v1",
 }
 
 
@@ -33,7 +34,6 @@ def fingerprints(settings, **more):
     return open_task(load_config(settings, more), None, None, None, Path("run"))[0].facts().fingerprint
 
 
-@pytest.mark.filterwarnings("ignore:.*CartPole-v0")
 @pytest.mark.parametrize("name", OTHER_DATA)
 def test_it_is_the_validation_split(name):
     settings, other = example(name), str(OTHER_DATA[name]())

@@ -14,7 +14,7 @@ from trainer import __version__
 from trainer.base.errors import InputError, unknown_name
 from trainer.base.settings import plain
 from trainer.base.yaml_text import parse_yaml
-from trainer.commands.gluoncv.aliases import ALIASES, OTHER_SCRIPTS, RECIPES, SHORT_FORMS
+from trainer.commands.gluoncv.aliases import ALIASES, OTHER_FLAGS, OTHER_SCRIPTS, RECIPES, SHORT_FORMS
 from trainer.commands.gluoncv.translation import Translation
 from trainer.config import Config
 from trainer.config.keys import flatten
@@ -45,6 +45,8 @@ def parse_flags(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Any]
     parser = _build_parser()
     script, arguments = _without_script(arguments)
     flags, unknown = parser.parse_known_args([_with_dashes(argument) for argument in arguments])
+    if unknown and (flag := unknown[0].partition("=")[0]) in OTHER_FLAGS:
+        raise InputError(f"{flag} belongs to GluonCV's train_horovod.py, which is not covered: {OTHER_FLAGS[flag]}.")
     if unknown and unknown[0].startswith("-"):
         raise unknown_name("flag", unknown[0].partition("=")[0], parser._option_string_actions, list_valid=False)
     if unknown:

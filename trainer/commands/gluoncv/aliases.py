@@ -10,6 +10,13 @@ OTHER_SCRIPTS = {
     "train_imagenet_nasnet.py": "it trains an auxiliary head",
 }
 
+OTHER_FLAGS = {
+    "--auto-aug": "AutoAugment's policies are not here, and --augment randaugment is the nearest",
+    "--eval-frequency": "give --epochs-per-val",
+    "--data-nthreads": "give --num-workers",
+}
+"""Those of train_horovod.py that the zoo's published lines use. A near spelling would mean something else."""
+
 
 class Alias(NamedTuple):
     meaning: str
