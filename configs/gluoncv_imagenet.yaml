@@ -1,7 +1,6 @@
 # The defaults of GluonCV's train_imagenet.py
 task: classification
 data:
-  source: ~/.mxnet/datasets/imagenet
   batch_size: 32
   drop_last: true
   channels: 3

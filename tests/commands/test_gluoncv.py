@@ -19,6 +19,11 @@ IMAGENET, CIFAR = "train_imagenet.py --model resnet50_v1b", "train_cifar10.py"
 SMALL = "--set network.args.channels=[4] --set network.args.hidden=[8] --no-use-tensorboard --model cnn"
 
 
+@pytest.fixture(autouse=True)
+def _own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))  # the scripts look there for ImageNet
+
+
 def parsed(line):
     flags, sources = parse_flags(line.split())
     return load_config(*sources), " ".join(text for _, text in flags.notes)
@@ -43,6 +48,8 @@ MEANINGS = [
     (f"{IMAGENET} --num-data-workers 0 --num-epochs 9 --train-steps 2", {"run.epochs": None, "data.num_workers": 0}),
     (f"{IMAGENET} --use-rec --rec-train t.rec", {"data.source": None, "data.train_dir": "t.rec", "data.val_dir": None}),
     (f"{IMAGENET} --use-rec", {"data.mean": (123.68 / 255, 116.779 / 255, 103.939 / 255)}),
+    (IMAGENET, {"data.source": "~/.mxnet/datasets/imagenet"}),
+    (f"{IMAGENET} --use-rec --rec-val v.rec", {"data.train_dir": "~/.mxnet/datasets/imagenet/rec/train.rec"}),
     (f"{IMAGENET} --rgb-mean 51,51,255 --rgb-std 51,51,51", {"data.mean": (0.2, 0.2, 1), "data.std": (0.2,) * 3}),
     (f"{IMAGENET} --input-size 299 --crop-ratio 0.9", {"data.image_size": (299, 299), "data.crop_ratio": 0.9}),
     (f"{IMAGENET} --lr-mode poly --warmup-lr 0.01", {"schedule.name": "gluoncv.poly", "schedule.decay_epochs": ()}),

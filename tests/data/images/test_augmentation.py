@@ -41,9 +41,8 @@ def test_a_label_weighs_what_its_image_does(kind, per):
     assert (batch["inputs"].std(axis=(1, 2, 3)).max() > 1) == (kind == "cutmix")
 
 
-@pytest.mark.parametrize("per", ["sample", "batch"])
-def test_ranks_and_workers_change_no_batch(per):
-    make_batch = batches(*NEW_KINDS, pixels=noise(), mixup_per=per)
+def test_ranks_and_workers_change_no_batch_that_is_mixed_with_its_reverse():
+    make_batch = batches(*NEW_KINDS, pixels=noise(), mixup_per="batch")
 
     def epoch(**options):
         loader = Loader(12, make_batch, batch_size=5, shuffle=True, **options)

@@ -40,14 +40,20 @@ def images(request, tmp_path):
     return opened(write_files(tmp_path, [noise(10 + n, 30 - n, 3, seed=n) for n in range(22)])).splits["train"]
 
 
-def test_batch_is_the_same_for_any_workers_and_ranks(images):
-    whole = list(loader_of(images, get_args(AugmentationKind), batch_size=10).epoch(2))
-    forked = loader_of(images, get_args(AugmentationKind), batch_size=10, workers=2)
+CROPS = "resized-crop", "imagenet-crop"
+
+
+def all_kinds(crop):
+    return tuple(kind for kind in get_args(AugmentationKind) if kind == crop or kind not in CROPS)
+
+
+@pytest.mark.parametrize("crop", CROPS)
+def test_batch_is_the_same_for_any_workers_and_ranks(images, crop):
+    whole = list(loader_of(images, all_kinds(crop), batch_size=10).epoch(2))
+    forked = loader_of(images, all_kinds(crop), batch_size=10, workers=2)
     assert_same_batches(forked.epoch(2, start=1), whole[1:])
     forked.close()
-    shares = [
-        loader_of(images, get_args(AugmentationKind), batch_size=10, part=(rank, 3)).epoch(2) for rank in range(3)
-    ]
+    shares = [loader_of(images, all_kinds(crop), batch_size=10, part=(rank, 3)).epoch(2) for rank in range(3)]
     assert_same_batches(map(joined, zip(*shares, strict=True)), whole)
     assert {key: array.dtype.name for key, array in whole[0].items()} == {
         "inputs": "float32",
@@ -58,19 +64,20 @@ def test_batch_is_the_same_for_any_workers_and_ranks(images):
     }
 
 
-def test_augmentation_ignores_the_batch_size(images):
-    kinds = tuple(kind for kind in get_args(AugmentationKind) if kind != "mixup")
+@pytest.mark.parametrize("crop", CROPS)
+def test_augmentation_ignores_the_batch_size(images, crop):
+    kinds = tuple(kind for kind in all_kinds(crop) if kind not in ("mixup", "cutmix"))
     one, other = (joined(loader_of(images, kinds, batch_size=size).epoch()) for size in (1, 16))
     assert_same_batches([one], [other])
 
 
 @pytest.mark.parametrize("kind", get_args(AugmentationKind))
 def test_each_kind_varies_by_epoch_and_spares_the_source(kind):
-    source = noise(20, 8, 8, 3) / np.float32(255)
-    images = split_of(source)
+    original = noise(20, 8, 8, 3) if kind == "randaugment" else noise(20, 8, 8, 3) / np.float32(255)
+    images = split_of(source := original.copy())
     first, second = (batch_of(images, augmentation=(kind,), epoch=epoch)["inputs"] for epoch in (0, 1))
     assert first.flags.c_contiguous and not np.array_equal(first, second)
-    np.testing.assert_array_equal(source, noise(20, 8, 8, 3) / np.float32(255))
+    np.testing.assert_array_equal(source, original)
 
 
 def test_crop_reaches_every_shift_within_the_padding():

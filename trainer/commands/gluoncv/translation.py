@@ -23,8 +23,8 @@ Note = tuple[int, str]
 """A level of `logging`, and a message."""
 
 _BATCH_SIZE, _DECAY_EPOCHS = 32, (40, 60)
-_RECORDS = {"data.train_dir": "train.rec", "data.val_dir": "val.rec"}
-_RECORDS_FOLDER = "~/.mxnet/datasets/imagenet/rec"
+_FOLDER = "~/.mxnet/datasets/imagenet"
+_RECORDS = {"data.train_dir": f"{_FOLDER}/rec/train.rec", "data.val_dir": f"{_FOLDER}/rec/val.rec"}
 _RECORDS_MEAN, _RECORDS_STD = (123.68, 116.779, 103.939), (58.393, 57.12, 57.375)
 _STEP_FLAGS = ("--lr-decay", "--lr-decay-epoch", "--lr-decay-period")
 _NEVER = 10**9  # steps
@@ -160,9 +160,9 @@ class Translation:
                 self._no_effect("--data-dir", "as in GluonCV, --use-rec reads --rec-train and --rec-val")
             for key, flag in named.items():
                 self._set(key, self._given[flag], flag)
-            if "--use-rec" in self._given and not self.settings.keys() & {"data.source", "data.train_dir"}:
-                for key, file in _RECORDS.items():
-                    self._values.setdefault(key, f"{_RECORDS_FOLDER}/{file}")
+        if not (self._current("data.source") or self._current("data.train_dir") or self._mode().uses_checkpoint):
+            usual = _RECORDS if "--use-rec" in self._given else {"data.source": _FOLDER} if self._recipe else {}
+            self._values = usual | self._values
         if self._recipe and "data.train_dir" in self.settings:
             self._values.setdefault("data.source", None)  # the recipe's own data need not exist
         if uses_records and self._recipe == IMAGENET and len(self.configs) == 1:
