@@ -115,14 +115,13 @@ def _check_shapes(taught: tuple[int, ...], own: tuple[int, ...], may_resize: boo
 
 def _renormalisation(taught: Preprocessing, own: Preprocessing) -> tuple[np.ndarray, np.ndarray]:
     """The scale and shift that turn the student's inputs into the teacher's."""
-    is_alike = (taught.scale.prepared, taught.transforms) == (own.scale.prepared, own.transforms)
-    intake = (
-        taught.intake(own.scale, own.shape, "For the teacher, this run's data", are_files=False) if is_alike else None
-    )
+    theirs, ours = ((each.scale.prepared, each.transforms, each.layout) for each in (taught, own))
+    place = "For the teacher, this run's data"
+    intake = taught.intake(own.scale, own.shape, place, are_files=False) if theirs == ours else None
     if not intake or intake.doubt:
         raise InputError(
-            f"The teacher's data was prepared otherwise than this run's: {taught.transforms or taught.scale}, "
-            f"against {own.transforms or own.scale}. Give both the same."
+            f"The teacher's data was prepared otherwise: {taught.layout or taught.transforms or taught.scale}, "
+            f"against this run's {own.layout or own.transforms or own.scale}. Give both the same."
         )
 
     def converted(value: float) -> np.ndarray:

@@ -18,6 +18,7 @@ _FOR_ONE_IMAGE = (
     "data.image_size",
     "data.channels",
     "data.resize",
+    "data.crop_ratio",
     "data.divisor",
     "network.pretrained",
 )
