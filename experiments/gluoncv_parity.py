@@ -68,7 +68,7 @@ def largest_differences(trainer: Trainer, network: Block, options: Mapping[str, 
     return differences
 
 
-class InDoubles(mx.gluon.HybridBlock):  # type: ignore[name-defined]
+class InDoubles(mx.gluon.HybridBlock):
     """ResNet-20 in float64, where rounding is too small to move a ReLU's input across zero."""
 
     def __init__(self) -> None:

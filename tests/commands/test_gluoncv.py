@@ -76,6 +76,7 @@ MEANINGS = [
         {"schedule.args": {"gamma": 0.2}, "schedule.decay_epochs": (6, 9)},
     ),
     (f"{CIFAR} --save-period 3 --save-dir out", {"run.save_every_epochs": 3, "mode.experiment_dir": "out"}),
+    (f"{CIFAR} --lr-schedule step --lr-decay-epoch 6", {"schedule.name": "step", "schedule.decay_epochs": (6,)}),
     (f"{CIFAR} --resume-from w", {"network.init_from": "w"}),
 ]
 WITHOUT_EFFECT = [
