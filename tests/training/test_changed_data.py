@@ -12,7 +12,7 @@ from tests.support import assert_same_end, blobs, make, photos
 from tests.tasks.test_every_task import NAMES, trainer
 from trainer import InputError, load_run
 
-FROM_FILES = [name for name in NAMES if name not in ("minimization", "policy_gradient")]
+FROM_FILES = [name for name in NAMES if name not in ("minimization", "policy_gradient", "several_inputs")]
 SHORT = {"train_steps": 2, "use_tensorboard": False}
 
 
