@@ -3,8 +3,8 @@
 import dataclasses
 from collections.abc import Mapping
 
-from networks.catalog import ZOO
 from networks.initializers import INITIALIZERS
+from networks.zoo_names import ZOO
 from trainer.commands.gluoncv.aliases import meanings
 from trainer.config.yaml_files import recipes
 from trainer.optim.rules import RULES

@@ -20,6 +20,7 @@ from trainer.config.saved import (
 )
 from trainer.config.schema import Config, Origin
 from trainer.config.yaml_files import anchored, find_config, read_settings
+from trainer.tasks import network_name
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +78,9 @@ def _read(source: str | Path | Mapping[str, Any]) -> Layer:
         origin, layer = "saved run", read_saved_settings(path)
     else:
         origin, layer = "recipe", read_settings(path)
+    for key in "network.name", "network.pretrained":
+        if isinstance(layer.get(key), str):
+            layer[key] = network_name(layer[key])
     if layer.get("schedule.decay_epochs"):
         layer.setdefault("schedule.name", "step")
     return origin, layer

@@ -3,7 +3,8 @@
 import importlib
 
 from data.labels import LabelKind
-from networks.catalog import is_symbol_file
+from networks.catalog import graph_named_by, is_symbol_file
+from networks.zoo_names import why_not_offered
 from trainer.base.errors import InputError, unknown_name
 from trainer.base.user_code import FROM_PYTHON, is_reference
 from trainer.tasks.spec import TaskSpec
@@ -47,7 +48,17 @@ def check_task_name(name: str | None) -> None:
         raise unknown_name("task", name, [*names, "FILE.py:CLASS"])
 
 
+def network_name(name: str) -> str:
+    """A built-in network may be named in any letter case, as GluonCV allows."""
+    return name.lower() if name.lower() in NETWORKS else name
+
+
 def check_network_name(name: str) -> None:
-    if name not in (*NETWORKS, FROM_PYTHON) and not is_reference(name) and not is_symbol_file(name):
-        error = unknown_name("network", name, NETWORKS, list_valid=False)
-        raise InputError(f"{error} '--list networks' names them all; FILE.py:FUNC gives your own.")
+    if name in (*NETWORKS, FROM_PYTHON) or is_reference(name) or is_symbol_file(name):
+        return
+    if graph := graph_named_by(name):
+        raise InputError(f"--network takes the graph's own file: give {graph}.")
+    if reason := why_not_offered(name):
+        raise InputError(f"{reason} '--list networks' names those that can be trained.")
+    error = unknown_name("network", name.lower(), NETWORKS, list_valid=False)
+    raise InputError(f"{error} '--list networks' names them all; FILE.py:FUNC gives your own.")

@@ -9,12 +9,12 @@ from networks.models.symbols import read_graph, symbol_network
 from trainer.base.errors import InputError
 from trainer.base.mx import Block
 from trainer.base.settings import build
-from trainer.tasks import NETWORKS, check_network_name
+from trainer.tasks import NETWORKS, check_network_name, network_name
 
 
 def build_network(name: str, num_outputs: int, arguments: Mapping[str, Any] | None = None) -> Block:
     """One of `--list networks`, or a `-symbol.json` file. `load_parameters` loads a run's `model.params` into it."""
-    check_network_name(name)
+    check_network_name(name := network_name(name))
     if is_symbol_file(name):
         return symbol_network(read_graph(name), num_outputs, name)
     if name not in NETWORKS:

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from data.labels import abridged, first_of_many
-from networks.catalog import ZOO, is_symbol_file
+from networks.catalog import is_symbol_file
 from networks.heads import head_names
 from networks.inspection import Call, Inspector
 from networks.structure import parameters
+from networks.zoo_names import ZOO
 from trainer.base.errors import InputError
 from trainer.base.mx import Block, mx
 from trainer.config import Config

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from data.files.cache import cache_root
 from data.files.downloads import download
-from networks.catalog import ZOO, is_symbol_file
+from networks.catalog import is_symbol_file
 from networks.models.zoo import model_zoo
+from networks.zoo_names import ZOO
 from trainer.base.errors import InputError
 from trainer.base.imports import import_extra
 from trainer.base.internals import published_checksum

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from experiments.zoo_check import check
-from networks.catalog import ZOO
 from networks.models.zoo import model_zoo
+from networks.zoo_names import ZOO
 from tests.support import ROOT
 from trainer import Trainer, load_config
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from data.images import ImageSet
 from data.labels import abridged
-from networks.catalog import ZOO, is_symbol_file
+from networks.catalog import is_symbol_file
 from networks.models.symbols import first_kernel, read_graph
+from networks.zoo_names import ZOO
 from trainer.config import Config
 from trainer.config.schema import SETTINGS
 from trainer.tasks.common.image_defaults import UNNORMALISED, measured_normalisation, preprocessing_defaults
@@ -112,7 +113,7 @@ def _input_defaults(config: Config, images: ImageSet, published: PublishedInputs
         return preprocessing_defaults(config, images) | (UNNORMALISED if is_symbol_file(network) else {})
     size: tuple[int, ...]
     if network in ZOO:
-        channels, size = config.data.channels or 3, (ZOO[network],) * 2
+        channels, size = config.data.channels or 3, (ZOO[network].designed,) * 2
     elif is_symbol_file(network):
         channels = config.data.channels or _graph_channels(config) or images.channels
         is_small = images.shape and max(images.shape[1:]) < _IMAGENET_SIDE

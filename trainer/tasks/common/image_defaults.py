@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from data.images import ImageSet, measure_normalisation
-from networks.catalog import ZOO
+from networks.zoo_names import ZOO, Sides
 from trainer.base.errors import InputError
 from trainer.config import Config
 
@@ -72,8 +72,10 @@ def _shape(config: Config, images: ImageSet) -> tuple[int, ...]:
     shape = input_shape(config, images)
     if config.data.image_size or images.is_flat:
         return shape
-    side = ZOO.get(config.network.name or "", _PHOTO_SIDE)
-    return (*shape, *(images.shape[1:] if images.shape and not _are_large_photos(images) else (side, side)))
+    sides = ZOO.get(config.network.name or "", Sides(_PHOTO_SIDE))
+    if images.shape and sides.allow(images.shape[1:]) and not _are_large_photos(images):
+        return (*shape, *images.shape[1:])
+    return (*shape, sides.designed, sides.designed)
 
 
 def _are_large_photos(images: ImageSet) -> bool:

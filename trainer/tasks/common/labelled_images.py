@@ -14,7 +14,9 @@ from data.loader import Batch, BatchRequest
 from networks.catalog import is_symbol_file
 from networks.heads import head_names
 from networks.models.symbols import read_graph, symbol_network
+from networks.models.zoo import arguments_for_size, classifier
 from networks.structure import main_output, parameters
+from networks.zoo_names import ZOO
 from trainer.base.errors import InputError
 from trainer.base.mx import Block, Context, NDArray, NDArrays
 from trainer.config import Config
@@ -104,6 +106,10 @@ class LabelledImageTask(ImageTask, SupervisedTask):
         outputs = len(self.objective.names)
         if is_symbol_file(name := self.config.network.name or ""):
             return symbol_network(self.fitted.get(_GRAPH_FILE, lambda: read_graph(name)), outputs, name)
+        if name in ZOO:
+            return classifier(
+                name, outputs, arguments_for_size(name, self.config.network.args, self.preprocessing.shape)
+            )
         return self.objective.checked_network(self.named_network(outputs))
 
     def backbone_parameters(self, network: Block) -> Collection[str]:
