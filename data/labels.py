@@ -6,7 +6,7 @@ import logging
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -91,6 +91,7 @@ class Labels:
         loose = {loose_key(name): number for name, number in exact.items()}
         if len(loose) < len(exact):  # such details tell these classes apart
             loose = {}
+        loose = _parts_of_synsets(exact) | loose
         places = [exact.get(name, loose.get(loose_key(name), -1)) for name in self.names]
         numbers = np.array(places, np.int64)[self.codes]
         if (unknown := np.flatnonzero(numbers < 0)).size:
@@ -100,6 +101,16 @@ class Labels:
                 f"({abridged(classes)}). Correct or remove it, or start a run whose --classes file lists it."
             )
         return numbers
+
+
+def _parts_of_synsets(numbers: Mapping[str, int]) -> dict[str, int]:
+    """A line of a `synset.txt`, such as "n01440764 tench, Tinca tinca", also goes by its id or by its first name."""
+    owners = defaultdict(list)
+    for line, number in numbers.items():
+        if match := re.match(r"(n\d{8}) ([^,]+)", line):
+            for part in match.groups():
+                owners[loose_key(part)].append(number)
+    return {part: found[0] for part, found in owners.items() if len(found) == 1}
 
 
 def classes_of(labels: Labels) -> list[str]:

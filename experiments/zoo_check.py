@@ -27,11 +27,13 @@ from trainer.deploy.export import export
 from trainer.tasks import NETWORKS
 
 CLASSES = 3
+# Batch norms that see only two values make the gradients of these enormous, so they get more pixels and clipping.
+_UNSTABLE = ("resnest200", "resnest269", "xception71", *(f"hrnet_w{width}_c" for width in (30, 32, 40, 44, 48, 64)))
 
 
 def smallest_side(name: str) -> int:
     """A network that names no limit gets the side at which its last feature map is a pixel or two."""
-    return max(ZOO[name].least, 8 if name.startswith("cifar_") else 32)
+    return max(ZOO[name].least, 8 if name.startswith("cifar_") else 64 if name in _UNSTABLE else 32)
 
 
 def check(name: str) -> float:
@@ -41,6 +43,7 @@ def check(name: str) -> float:
     settings = {"network": name, "classes": ["a", "b", "c"], "val_fraction": 0, "batch_size": 2, "train_steps": 1}
     # He's initialiser carries a signal through the networks that have no batch norm.
     settings |= {"optimizer": "sgd", "lr": 1e-6, "initializer": "he_uniform", "use_tensorboard": False, "threads": 1}
+    settings |= {"clip_norm": 1, "lr": 1e-3} if name in _UNSTABLE else {}
     no_download = mock.patch.object(model_zoo().model_store, "download", side_effect=AssertionError("a download"))
     with tempfile.TemporaryDirectory() as folder, no_download:
         trainer = Trainer(load_config(settings, quiet=True, experiment_dir=folder), data=(images, np.arange(2)))

@@ -1,42 +1,41 @@
 """A classifier that exists only as a `-symbol.json` graph, from Gluon's `export` or the Module API."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 from networks.graph import Node, nodes_of, rewritten
-from trainer.base.arrays import error_text
+from networks.old_graphs.loading import load_graph
+from networks.old_graphs.outputs import SOFTMAXES, WIDTH_OF_LAYER, head_of
 from trainer.base.errors import InputError
 from trainer.base.internals import graph_of
 from trainer.base.mx import Block, mx
 
-_SOFTMAXES = ("SoftmaxOutput", "Softmax", "SoftmaxActivation", "softmax", "log_softmax")
-_WIDTH_OF_LAYER = {"FullyConnected": "num_hidden", "Convolution": "num_filter"}
-_AFTER_HEAD = ("Flatten", "Reshape", "Pooling", "Activation", "Dropout", "mean", "squeeze", "_copy", "Cast")
-
-
-def read_graph(name: str) -> bytes:
-    try:
-        return Path(name).expanduser().read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read the network {name}: {error.strerror}. Check the path.") from error
-
 
 def symbol_network(content: bytes, num_outputs: int, place: str) -> Block:
-    """The graph up to its logits, uninitialised, with a head of `num_outputs`. `place` names it in errors."""
-    logits = _logits(content, place)
-    if (head := _head(nodes_of(logits))) is None:
+    """An uninitialised block with a head of `num_outputs`, from what `OldGraph.classifier` gave.
+
+    The first release stored a graph as it came, with its softmax and no notes.
+    """
+    logits, notes = load_graph(content, place)
+    while nodes_of(logits)[-1]["op"] in SOFTMAXES:
+        logits = logits.get_children()[0]
+    if (head := head_of(nodes_of(logits))) is None:
         raise InputError(f"{place} does not end in a fully connected or convolutional layer. Give a classifier.")
+    width = 1 if notes.get("one_logit") and num_outputs == 2 else num_outputs
 
     def resize_head(node: Node, inputs: list[Node]) -> None:
         if (node["name"], node["op"]) == (head["name"], head["op"]):
-            node["attrs"][_WIDTH_OF_LAYER[node["op"]]] = str(num_outputs)
+            node["attrs"][WIDTH_OF_LAYER[node["op"]]] = str(width)
             for parameter in inputs[1:]:
                 parameter.get("attrs", {}).pop("__shape__", None)
 
-    network = mx.gluon.SymbolBlock(rewritten(logits, resize_head), mx.sym.var(_input_name(logits), dtype="float32"))
+    arguments = logits.list_arguments()
+    pictures = mx.sym.var(notes.get("input", "data" if "data" in arguments else arguments[0]), dtype="float32")
+    network = mx.gluon.SymbolBlock(rewritten(logits, resize_head), pictures)
+    network.came_with_channels_last = notes.get("channels_last", False)
     for name, parameter in network.collect_params().items():
-        if name.endswith("_var"):  # the trial passes before the weights are loaded take its root
+        if is_constant := name in notes.get("constants", ()):
+            parameter.grad_req = "null"
+        if is_constant or name.endswith("_var"):  # the trial passes before the weights are loaded divide by these
             parameter.init = "ones"
     return network
 
@@ -44,42 +43,16 @@ def symbol_network(content: bytes, num_outputs: int, place: str) -> Block:
 def head_parameters(network: Block) -> set[str]:
     """The names in the graph of a `SymbolBlock`'s last layer's weight and bias."""
     nodes = nodes_of(graph_of(network))
-    head = _head(nodes)
+    head = head_of(nodes)
     return {nodes[source]["name"] for source, *_ in head["inputs"][1:]} if head else set()
 
 
-def first_kernel(content: bytes, place: str) -> str | None:
-    """The name of the weight that shows how many channels the graph takes, if it starts with a convolution."""
-    nodes = nodes_of(_logits(content, place))
-    first = next((node for node in nodes if node["op"] in _WIDTH_OF_LAYER), None)
-    return nodes[first["inputs"][1][0]]["name"] if first and first["op"] == "Convolution" else None
+class ChannelsLast(mx.gluon.Block):
+    """`network`, for NHWC inputs. It is a plain block because the network may be one, and an export traces either."""
 
+    def __init__(self, network: Block) -> None:
+        super().__init__()
+        self.network = network
 
-def _logits(content: bytes, place: str) -> Any:
-    try:
-        graph = json.loads(content)
-        # MXNet does not check these, and would crash.
-        links = [(number, source) for number, node in enumerate(graph["nodes"]) for source, *_ in node["inputs"]]
-        links += [(len(graph["nodes"]), source) for source, *_ in graph["heads"]]
-        if not graph["heads"] or not all(0 <= source < number for number, source in links):
-            raise ValueError("its nodes are not connected")
-        symbol = mx.sym.load_json(json.dumps(graph))
-    except (ValueError, KeyError, TypeError, mx.MXNetError) as error:
-        raise InputError(f"{place} is not a whole MXNet graph ({error_text(error)}). Export it again.") from error
-    if len(symbol) > 1:
-        raise InputError(f"{place} has {len(symbol)} outputs. Save it with only the one that scores the classes.")
-    while nodes_of(symbol)[-1]["op"] in _SOFTMAXES:
-        symbol = symbol.get_children()[0]
-    return symbol
-
-
-def _head(nodes: list[Node]) -> Node | None:
-    node = nodes[-1]
-    while node["op"] in _AFTER_HEAD:
-        node = nodes[node["inputs"][0][0]]
-    return node if node["op"] in _WIDTH_OF_LAYER else None
-
-
-def _input_name(symbol: Any) -> str:
-    arguments = symbol.list_arguments()
-    return "data" if "data" in arguments else arguments[0]
+    def forward(self, inputs: Any) -> Any:
+        return self.network(inputs.transpose((0, 3, 1, 2)))

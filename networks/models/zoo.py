@@ -2,9 +2,11 @@
 
 import functools
 import importlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
 from typing import Any
 
+from networks.structure import blocks
 from networks.zoo_names import ZOO
 from trainer.base.errors import InputError
 from trainer.base.imports import importing_without
@@ -42,6 +44,9 @@ def classifier(name: str, num_outputs: int, arguments: Mapping[str, Any]) -> Blo
         raise InputError(f"network.args {arguments} do not suit {name}: {error}") from error
     if name.startswith("resnet") and "_0." in name:  # pruning has given the head the shape of ImageNet's
         network.fc = nn.Dense(num_outputs, in_units=network.fc.weight.shape[1], prefix=network.fc.prefix)
+    for _, block in blocks(network) if name.startswith("nasnet") else ():
+        if "Cell" in type(block).__name__:
+            block.hybrid_forward = functools.partial(_with_safe_concat, block.hybrid_forward)
     return network
 
 
@@ -58,6 +63,12 @@ def arguments_for_size(name: str, arguments: Mapping[str, Any], shape: tuple[int
         )
     # ResNeSt's DropBlock draws masks of a size that is fixed when it is built.
     return {"input_size": (height, width), **arguments} if name.startswith("resnest") else dict(arguments)
+
+
+def _with_safe_concat(forward: Callable[..., Any], F: Any, *inputs: Any) -> Any:
+    """oneDNN cannot split a gradient within a block of channels, so a product by 1 gives it the plain layout."""
+    others = {name: getattr(F, name) for name in ("Activation", "pad", "slice")}
+    return forward(SimpleNamespace(concat=lambda *parts, dim: F.concat(*parts, dim=dim) * 1, **others), *inputs)
 
 
 class GroupNorm(nn.HybridBlock):  # type: ignore[name-defined]

@@ -72,7 +72,7 @@ def test_timms_names_cover_the_resnet():
     network = build_network("resnet18_v1b", 2)
     timm = ["conv1.weight", "bn1.weight", "bn1.running_mean", "layer2.0.downsample.1.bias", "fc.weight"]
     timm += ["layer2.0.downsample.1.running_mean", "layer4.1.conv2.weight", "bn1.num_batches_tracked"]
-    named = by_structural_name(dict.fromkeys(timm), network)
+    named, _ = by_structural_name(dict.fromkeys(timm, np.zeros(1)), network)
     assert len(named) == 7 and {"bn1.gamma", "layer2.0.downsample.1.beta"} < named.keys() < parameters(network).keys()
     assert network_for("timm/resnet50.tv_in1k") == "resnet50_v1b" and network_for("true") == "resnet18_v1b"
 
@@ -265,6 +265,7 @@ def test_a_graph_that_cannot_be_used_is_refused():
     Path("loose.json").write_text(json.dumps(graph | {"heads": [[99, 0, 0]]}))
     Path("lonely-symbol.json").write_text(json.dumps(graph))
     mx.sym.relu(mx.sym.var("data")).save("headless.json")
+    mx.nd.save("headless.params", {"unused": mx.nd.ones(1)})
     for name, message in [
         ("cut.json", "not a whole MXNet graph"),
         ("loose.json", "not connected"),

@@ -72,6 +72,11 @@ def structural_names(block: Block, scope: str = "") -> dict[str, Parameter]:
     return block._collect_params_with_prefix(scope)
 
 
+def name_hint(block: Block) -> str:
+    """The word to which Gluon adds a counter to name the block."""
+    return block._alias()
+
+
 def operator_arguments(layer: Block) -> dict[str, Any]:
     """What a convolution or a batch norm passes to its operator. A change to it takes effect."""
     return layer._kwargs

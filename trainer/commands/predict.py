@@ -17,10 +17,12 @@ from trainer.base.writing import strict_json
 from trainer.config import Config
 from trainer.deploy.coco_results import COCO_SUFFIX, coco_lines
 from trainer.deploy.loading import TrainedRun
+from trainer.deploy.old_models import ModelWithoutRun, as_test
 from trainer.deploy.prediction_files import holds_files, written_to_folder
 from trainer.deploy.records import WRITERS, csv_lines
 from trainer.deploy.submission import Submission
 from trainer.report.console import printable
+from trainer.tasks.common.old_model import OldModel
 from trainer.tasks.predictions import ClassScores, Prediction, as_rows, found_objects
 
 log = logging.getLogger(__name__)
@@ -39,15 +41,16 @@ def run(config: Config) -> str:
         check_output(output, inputs=["/dev/stdin" if name == "-" else name, mode.submission, *datasets])
 
     with redirect_stdout(sys.stderr):  # what a user's network prints is no prediction
-        trained = TrainedRun.chosen_by(config)
+        trained = None if config.uses_weights_without_run else TrainedRun.chosen_by(config)
         if mode.top_k > 1 and mode.submission:
             raise InputError("Leave out --top-k: the sample decides the columns.")
         sample = Submission(Path(mode.submission).expanduser()) if mode.submission else None
         with _as_path(name) as (source, shown):
+            trained = trained or ModelWithoutRun(OldModel(as_test(config)), source)
             tally = _Tally()
             results = tally.counted(trained.results(source), source, shown)
             is_coco = bool(output and not folder and output.suffix.lower() == COCO_SUFFIX)
-            results = _checked(results, config, output if is_coco else None)
+            results = _checked(results, trained.config, output if is_coco else None)
             records = sample.filled(results, may_go_by_order=source.is_file()) if sample else _rows(results, config)
             records, inline = records if is_coco else _with_files_written(records, folder, source), {}
             if output and is_coco:
@@ -66,7 +69,8 @@ def run(config: Config) -> str:
     skipped = f", and skipped {tally.skipped_samples:,}" if tally.skipped_samples else ""
     place = f" into {output}" if output else ""
     log.info("Predicted %s inputs with %s%s%s.", f"{tally.predicted:,}", trained.checkpoint.name, place, skipped)
-    facts = {"format": 1, "task": config.task_name, "global_step": trained.step, "output": output and str(output)}
+    facts = {"format": 1, "task": trained.config.task_name, "global_step": trained.step}
+    facts |= {"output": output and str(output)} | ({"assumed": trained.assumed} if trained.assumed else {})
     return strict_json(facts | asdict(tally) | inline, indent=2) if mode.json else ""
 
 

@@ -1,6 +1,6 @@
 """Settings that are each valid but wrong together, and names that need no MXNet to be checked."""
 
-from networks.catalog import check_loss_name
+from networks.catalog import check_loss_name, is_symbol_file
 from networks.initializers import build_initializer
 from trainer.base.errors import InputError, unknown_name
 from trainer.config.schema import SETTINGS, Config
@@ -29,6 +29,10 @@ def check_config(config: Config) -> None:
             "--checkpoint goes with --only-test, --predict or --export. "
             "To train on from one, use --continue-from, or for its weights alone --init-from."
         )
+    if config.uses_weights_without_run:
+        has_epochs = is_symbol_file(config.network.name or "") and not config.network.pretrained
+        if mode.checkpoint or (mode.checkpoint_epoch is not None and not has_epochs):
+            raise InputError("Without --experiment-dir there are no checkpoints. Name the weights with --pretrained.")
     if mode.checkpoint and mode.checkpoint_epoch is not None:
         raise InputError("Give --checkpoint or --checkpoint-epoch, not both.")
     if config.network.continue_from and config.network.init_from:

@@ -20,7 +20,7 @@ from trainer.config.saved import (
 )
 from trainer.config.schema import Config, Origin
 from trainer.config.yaml_files import anchored, find_config, read_settings
-from trainer.tasks import network_name
+from trainer.tasks import check_network_name, network_name
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def load_config(*sources: str | Path | Mapping[str, Any], **settings: Any) -> Co
             saved = read_attempted_settings(folder, {key: config[key] for key in config.given})
         layers = [("saved run", saved), *((by, _with_copied_code(layer, saved, mode.tests)) for by, layer in layers)]
         config = _stack(layers)
-    elif (mode.uses_checkpoint or mode.resume) and not config.tests_without_run:
+    elif (mode.uses_checkpoint or mode.resume) and not config.uses_weights_without_run:
         _check_can_start(config)
     is_complete = any(origin == "saved run" and "task" in layer for origin, layer in layers)
     if config.network.continue_from and not is_complete:
@@ -132,10 +132,15 @@ def _with_copied_code(layer: dict[str, Any], saved: dict[str, Any], is_test: boo
 def _check_can_start(config: Config) -> None:
     """With no saved run, only --resume can go ahead, and only if it has the settings to start one."""
     folder, flag = config.mode.experiment_dir, config.mode.chosen[0]
+    if config.network.name:
+        check_network_name(config.network.name)
     if flag == "--only-test" and config.network.continue_from:
         raise InputError("--continue-from trains. To score those weights without a run, give them to --init-from.")
     if folder is None:
-        raise InputError(f"{flag} needs --experiment-dir, the folder of the run.")
+        or_weights = "" if flag == "--resume" else ", or weights: --network PREFIX-symbol.json, or --pretrained FILE"
+        raise InputError(f"{flag} needs --experiment-dir, the folder of the run{or_weights}.")
+    if flag != "--resume" and config.names_weights:
+        raise no_run_error(folder, "To use weights that were trained elsewhere, leave out --experiment-dir.")
     if flag != "--resume":
         raise no_run_error(folder)
     if all(key.startswith("mode.") for key in config.given):

@@ -139,11 +139,20 @@ class Config:
         return saved
 
     @property
+    def names_weights(self) -> bool:
+        """Those in a run's saved settings do not count: they are what it started from, and not what it learnt."""
+        keys = ["network.pretrained", "network.init_from"]
+        keys += ["network.name"] if is_symbol_file(self.network.name or "") else []
+        return any(self[key] and self.origin(key) != "saved run" for key in keys)
+
+    @property
+    def uses_weights_without_run(self) -> bool:
+        """Whether --only-test, --predict or --export is for weights that were trained elsewhere."""
+        return self.mode.uses_checkpoint and not self.mode.experiment_dir and self.names_weights
+
+    @property
     def tests_without_run(self) -> bool:
-        """Whether --only-test scores weights that were trained elsewhere."""
-        network = self.network
-        has_weights = network.pretrained or network.init_from or is_symbol_file(network.name or "")
-        return bool(self.mode.only_test and not self.mode.experiment_dir and has_weights)
+        return self.mode.tests and self.uses_weights_without_run
 
     @property
     def task_name(self) -> str:

@@ -2,8 +2,8 @@
 
 import json
 import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +30,19 @@ class Export:
     batch_sizes: list[int]
     """Those with which the export was run."""
     largest_difference: float
+    origin: Mapping[str, Any] = field(default_factory=dict)
 
 
 def export(
-    exportable: Exportable, context: Context, format: Format, output: str | Path, origin: Mapping[str, Any]
+    exportable: Exportable,
+    context: Context,
+    format: Format,
+    output: str | Path,
+    origin: Mapping[str, Any],
+    spared: Sequence[Path] = (),
 ) -> Export:
-    """`origin` says in the side file where the network came from."""
-    paths = _paths(format, output)
+    """`origin` says in the side file where the network came from. `spared` are files that must not be replaced."""
+    paths = _paths(format, output, spared)
     traced = trace(exportable)
     trials = list(_trials(traced))
     about = {"format": 1, "gluon_train": trainer.__version__, **origin, **traced.signature(), **exportable.about}
@@ -59,10 +65,10 @@ def export(
         about |= {"files": [path.name for path in paths[:-1]], "checked": checked}
         with blaming(paths[-1]):
             staged[-1].write_text(f"{strict_json(about, indent=2)}\n")
-    return Export(paths, sizes, difference)
+    return Export(paths, sizes, difference, origin)
 
 
-def _paths(format: str, output: str | Path) -> list[Path]:
+def _paths(format: str, output: str | Path, spared: Sequence[Path]) -> list[Path]:
     if format not in _ENDINGS:
         raise unknown_name("export format", format, _ENDINGS)
     path, endings = Path(output).expanduser(), _ENDINGS[format]
@@ -73,7 +79,7 @@ def _paths(format: str, output: str | Path) -> list[Path]:
     ending = next((ending for ending in (*endings, ".params") if path.name.endswith(ending)), "")
     paths = [path.with_name(path.name.removesuffix(ending) + ending_now) for ending_now in endings]
     for file in paths:
-        check_output(file)
+        check_output(file, inputs=list(map(str, spared)))
     if paths[-1].exists() and not _is_side_file(paths[-1]):
         raise InputError(f"The export's side file would overwrite {paths[-1]}. Choose another --output.")
     return paths

@@ -1,7 +1,7 @@
 """A run without its data: its settings, its task and the network of one checkpoint."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,11 @@ def load_run(
 class TrainedRun:
     """What `load_run` returns."""
 
+    assumed: Sequence[str] = ()
+    """What had to be guessed about weights that have no run."""
+    own_files: Sequence[Path] = ()
+    """Those of such weights, which an export must not replace."""
+
     def __init__(
         self, config: Config, checkpoint: str | Path | int, network: Block | None = None, task: Task | None = None
     ) -> None:
@@ -60,7 +65,7 @@ class TrainedRun:
         select_threads(config.devices)
         chosen = CheckpointStore(folder).choose(checkpoint if isinstance(checkpoint, int) else str(checkpoint))
         self.checkpoint: Path = chosen.path
-        self.step: int = chosen.manifest["step"]
+        self.step: int | None = chosen.manifest["step"]
         state = chosen.state()
         self.classes: list[str] = state["data"]["classes"]
         warn_of_other_preprocessing(state["config"], config)
@@ -76,7 +81,7 @@ class TrainedRun:
 
         seed_python(derived_seed(config.seed, "network"))  # for whatever the user's code draws and does not save
         self.network: Block = self.task.build_network()
-        _load_weights(self.network, chosen.weights(), self.context)
+        load_weights(self.network, chosen.weights(), self.context)
         if config.devices.tuned:
             tune(self.network, arithmetic=Arithmetic(config.update.arithmetic))
 
@@ -112,9 +117,14 @@ class TrainedRun:
 
     def export(self, format: Format, output: str | Path) -> Export:
         """Write the network as "onnx" or "mxnet", once the export has been run and found to agree with it."""
-        origin = {"task": self.config.task_name, "checkpoint": self.checkpoint.name, "global_step": self.step}
+        origin: dict[str, Any] = {
+            "task": self.config.task_name,
+            "checkpoint": self.checkpoint.name,
+            "global_step": self.step,
+        }
+        origin |= {"assumed": self.assumed} if self.assumed else {}
         with _on_cpu(self.network, self.context):
-            return export(self.task.exportable(self.network), mx.cpu(), format, output, origin)
+            return export(self.task.exportable(self.network), mx.cpu(), format, output, origin, self.own_files)
 
 
 @contextmanager
@@ -134,7 +144,7 @@ def _check_objects_are_passed(config: Config, network: Block | None, task: Task 
         raise InputError("This run's network came from Python: pass it again, as load_run(folder, network=...).")
 
 
-def _load_weights(network: Block, weights: Mapping[str, np.ndarray], context: Context) -> None:
+def load_weights(network: Block, weights: Mapping[str, np.ndarray], context: Context) -> None:
     """With no batch to run, the sizes that Gluon has left open come from the weights."""
     if not isinstance(network, mx.gluon.Block):
         raise InputError(f"A network must be a Gluon block, not {network!r:.60}.")

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from networks.catalog import is_symbol_file
-from networks.models.symbols import read_graph, symbol_network
+from networks.models.symbols import symbol_network
+from networks.old_graphs.graph import OldGraph
+from networks.old_graphs.loading import read_graph
 from trainer.base.errors import InputError
 from trainer.base.mx import Block
 from trainer.base.settings import build
@@ -16,7 +18,7 @@ def build_network(name: str, num_outputs: int, arguments: Mapping[str, Any] | No
     """One of `--list networks`, or a `-symbol.json` file. `load_parameters` loads a run's `model.params` into it."""
     check_network_name(name := network_name(name))
     if is_symbol_file(name):
-        return symbol_network(read_graph(name), num_outputs, name)
+        return symbol_network(OldGraph(read_graph(name), name, arguments or {}, {}).classifier(), num_outputs, name)
     if name not in NETWORKS:
         raise InputError(f"The network '{name}' is not built in: pass the block itself, as Trainer(network=...).")
     builder: Any = pkgutil.resolve_name(NETWORKS[name].builder)

@@ -33,8 +33,10 @@ _AS_IT_COMES = {
 }
 
 
-def open_task(config: Config, task: Task | None, network: Block | None, data: Any, folder: Path) -> tuple[Task, Config]:
-    """The task with its data open, and the settings as it has completed them. `folder` is the run's."""
+def open_task(
+    config: Config, task: Task | None, network: Block | None, data: Any, folder: Path | None
+) -> tuple[Task, Config]:
+    """The task with its data open, and the settings as it has completed them. `folder` is the run's, if any."""
     task, config = choose_task(config, task, network, data)
     config = _with_tensorflows_inputs(config)  # the next step may read the data, and cut its splits
     if isinstance(task, StandardTask) and config.origin("task") == "data":
@@ -118,10 +120,10 @@ def _with_tensorflows_inputs(config: Config) -> Config:
     return config.with_defaults({key: value for key, value in _AS_IT_COMES.items() if config.uses(key)})
 
 
-def _run_that_fitted(config: Config, folder: Path) -> Path | None:
+def _run_that_fitted(config: Config, folder: Path | None) -> Path | None:
     """The run whose vocabulary the weights go with: this one, or the one that it continues or starts from."""
     source = Path(config.network.init_from) if config.network.init_from else None
-    if has_checkpoint(folder):  # without one, what is there may have been fitted to other data
+    if folder and has_checkpoint(folder):  # without one, what is there may have been fitted to other data
         return folder
     if config.network.continue_from:
         return run_of(Path(config.network.continue_from))

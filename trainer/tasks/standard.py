@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from data.loader import Batch, BatchRequest, Loader
+from networks.catalog import is_symbol_file
 from trainer.base.errors import InputError
 from trainer.base.mx import Block, NDArray
 from trainer.base.user_code import FROM_PYTHON, UserFunction, is_reference, load_function
@@ -58,6 +59,11 @@ class StandardTask(Task):
             raise InputError(f"{type(self).__name__} has no default network: give --network.")
         if is_reference(name):
             return self.load_code("network.name")(num_outputs, **arguments)
+        if self.spec and is_symbol_file(name):
+            raise InputError(
+                f"A -symbol.json graph can only score whole images, and this is {self.name} on {self.spec.data_kind}. "
+                "Give --network the name or the function that builds it, and --init-from its .params file."
+            )
         if self.spec and name not in (*(names := list(self.spec.networks)), FROM_PYTHON):
             valid = ", ".join([*names[:8], *(["..."] if names[8:] else []), "FILE.py:FUNC"])
             raise InputError(f"The network {name} does not suit {self.name} on {self.spec.data_kind}. Valid: {valid}.")

@@ -27,6 +27,7 @@ def whole_or_backbone_weights(
     weights = read_weights(weights_file(classifier or name, source))
     whole = match_weights(network, weights, {} if config.network.init_from else config.network.name_map, [])
     if whole.arrays.keys() - backbone:
+        whole.tell_of_guesses(weights.path)
         return _whole(whole, config, str(weights.path))
     if config.mode.tests:
         raise InputError(f"{weights.path} holds no whole {name} to test. Give --pretrained the network's own .params.")
@@ -44,6 +45,7 @@ def whole_or_backbone_weights(
             f"{weights.path} does not fit {name}: {first_of_many(problems)}. "
             f"Give the weights of {wanted}, or load what fits with --init-from."
         )
+    match.tell_of_guesses(weights.path)
     log.info("Loaded the backbone from %s", weights.path)
     return match.arrays
 

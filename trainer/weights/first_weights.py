@@ -9,13 +9,14 @@ from data.labels import abridged, first_of_many
 from networks.catalog import is_symbol_file
 from networks.heads import head_names
 from networks.inspection import Call, Inspector
+from networks.models.zoo import AUXILIARY_HEADS
 from networks.structure import parameters
 from networks.zoo_names import ZOO
 from trainer.base.errors import InputError
 from trainer.base.mx import Block, mx
 from trainer.config import Config
 from trainer.weights.matching import match_weights
-from trainer.weights.published import weights_file
+from trainer.weights.published import OWN_WEIGHTS
 from trainer.weights.readers import Arrays, Weights, read_weights
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ def init_from_weights(network: Block, config: Config, calls: Sequence[Call], for
             f"--init-from: nothing in {weights.path} fits the network. It holds {abridged(list(weights.arrays))}; "
             f"the network has {abridged(names)}. network.name_map maps one to the other."
         )
+    match.tell_of_guesses(weights.path)
     log.info("Restored %d of %d parameters from %s", len(match.arrays), len(names), weights.path)
     misfits = [match.problems[name] for name in match.misfits]
     for title, items in ("Not restored", match.problems), ("Shapes differ", misfits), ("Not used", match.unused):
@@ -42,23 +44,29 @@ def init_from_weights(network: Block, config: Config, calls: Sequence[Call], for
     return match.arrays
 
 
-def pretrained_weights(network: Block, config: Config, num_outputs: int, input_shape: tuple[int, ...]) -> Arrays:
+def pretrained_weights(
+    network: Block, config: Config, path: Path, num_outputs: int, input_shape: tuple[int, ...]
+) -> Arrays:
     """Every parameter's first value. The head is kept for a test, or in a graph whose number of classes stays."""
     name, named, head = config.network.name or "", parameters(network), head_names(network, num_outputs)
-    weights = read_weights(weights_file(name, config.network.pretrained))
+    weights = read_weights(path)
     inputs = mx.nd.zeros((2, *input_shape), next(iter(named.values())).list_ctx()[0])
     forward = functools.partial(network, inputs)
     calls = Inspector(network, {"inputs": inputs}, forward).calls if weights.from_tensorflow else []
     match = match_weights(network, weights, {} if config.network.init_from else config.network.name_map, calls, forward)
 
     problems = [problem for parameter, problem in match.problems.items() if parameter not in head]
-    if name in ZOO:  # a deeper ResNet's file has every name of a shallower one
-        problems += [f"{unused} is not in the network" for unused in match.unused]
+    if config.mode.tests and all(len(array) == num_outputs for array in match.misfits.values()):
+        problems = list(match.problems.values())  # the class list is not to blame
+    # A deeper ResNet's file has every name of a shallower one. One of GluonCV's own files has extra arrays.
+    if name in ZOO and config.network.pretrained not in (OWN_WEIGHTS, name):
+        problems += [f"{key} is not in the network" for key in match.unused if not key.startswith(AUXILIARY_HEADS)]
     if problems:
         raise InputError(
             f"{weights.path} does not fit {name}: {first_of_many(problems)}. "
             "Give the --network and --image-size that it was trained with, or load what fits with --init-from."
         )
+    match.tell_of_guesses(weights.path)
     if match.unused:
         log.warning("Not used from %s: %s", weights.path, abridged(match.unused))
     if config.mode.tests and match.problems:

@@ -1,21 +1,28 @@
 """Matching a file's arrays to a network's parameters, and saying what does not fit."""
 
-from collections.abc import Callable, Mapping, Sequence
+import logging
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from data.labels import abridged, first_of_many
 from networks.inspection import Call
-from networks.structure import first_names, parameters
+from networks.structure import blocks, first_names, parameters
 from trainer.base.errors import InputError
-from trainer.base.mx import Block
-from trainer.weights.name_map import NameMap, dotted
+from trainer.base.internals import name_hint
+from trainer.base.mx import Block, mx
+from trainer.weights.gluon_names import Pairing, fits, pair_names
+from trainer.weights.name_map import LEFT_OUT, NameMap, dotted
 from trainer.weights.readers import Arrays, Weights
 from trainer.weights.tensorflow.data_flow import DataFlow
 from trainer.weights.tensorflow.layouts import from_tensorflow
 from trainer.weights.tensorflow.naming import place_variables
 
+log = logging.getLogger(__name__)
+
+_KINDS = ("weight", "bias", "gamma", "beta", "running_mean", "running_var", "moving_mean", "moving_var")
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -31,6 +38,17 @@ class Match:
     """For each parameter that gets no array, the reason."""
     places: dict[str, str] = field(default_factory=dict)
     """For the variables of a TensorFlow checkpoint, the names under which `from_tensorflow` took them."""
+    pairing: Pairing = field(default_factory=Pairing)
+
+    def tell_of_guesses(self, path: Path) -> None:
+        if renumbered := self.pairing.renumbered:
+            log.info("%s counts its layers otherwise. In their order, it gives %s.", path, abridged(renumbered))
+        if uneven := self.pairing.uneven:
+            log.warning(
+                "%s has %s. They are matched by their counters; if a layer came or went in between, give "
+                "network.name_map.",
+                *(path, first_of_many(uneven)),
+            )
 
 
 def match_names(network: Block, arrays: Mapping[str, np.ndarray], any_size: bool = False) -> Match:
@@ -39,7 +57,7 @@ def match_names(network: Block, arrays: Mapping[str, np.ndarray], any_size: bool
     for name, array in arrays.items():
         if name not in names:
             match.unused.append(name)
-        elif any_size or _fits(array.shape, named[names[name]].shape):
+        elif any_size or fits(array.shape, named[names[name]].shape):
             match.arrays[names[name]] = array
         else:
             match.misfits[names[name]] = array
@@ -70,7 +88,7 @@ def match_weights(
 
     Without that, the order of the layers is no evidence, and those of equal shape are a question.
     """
-    renames, unplaced = NameMap(name_map, weights.arrays, weights.path), []
+    renames, unplaced = NameMap(_by_layer(name_map, weights.arrays), weights.arrays, weights.path), []
     arrays = {name: array for name, array in weights.arrays.items() if not renames.leaves_out(name)}
     if weights.variables:
         places = place_variables(weights.path, arrays, network, renames, DataFlow(network, forward))
@@ -82,9 +100,20 @@ def match_weights(
             arrays = {renames.renamed(name): array for name, array in arrays.items()}
     if weights.from_tensorflow:
         arrays = from_tensorflow(arrays, network, calls)
-    match = match_names(network, arrays if weights.variables else by_structural_name(arrays, network))
+    pairing = Pairing()
+    if not weights.variables:
+        settled = {renames.renamed(name) for name in weights.arrays if renames.entry_for(name)}
+        arrays, pairing = by_structural_name(arrays, network, settled & parameters(network).keys())
+    if pairing.doubts:
+        name, reason = next(iter(pairing.doubts.items()))
+        raise InputError(
+            f"{weights.path} does not show which layer {name} belongs to: {reason}. Say so with "
+            f"--set 'network.name_map={{{name.rpartition('_')[0]}: LAYER}}', where LAYER is a name that --summary "
+            f'shows, or "{LEFT_OUT}" to leave it out.'
+        )
+    match = match_names(network, arrays)
     check_finite(match.arrays, weights.path)
-    return replace(match, unused=[*unplaced, *match.unused], places=places)
+    return replace(match, unused=[*unplaced, *match.unused], places=places, pairing=pairing)
 
 
 def check_finite(arrays: Mapping[str, np.ndarray], path: Path) -> None:
@@ -94,21 +123,41 @@ def check_finite(arrays: Mapping[str, np.ndarray], path: Path) -> None:
             raise InputError(f"{name} in {path} holds values that are not finite numbers.")
 
 
-def by_structural_name(arrays: Mapping[str, np.ndarray], network: Block) -> dict[str, np.ndarray]:
-    """`arrays` under the network's names, whichever way the file spells them. The others keep theirs."""
-    named = parameters(network)
-    in_graph = {parameter.name: name for name, parameter in named.items()}
-    # A graph's names start with a prefix such as resnetv1b0_, which counts the networks that a process has made.
-    unprefixed = {full.removeprefix(network.prefix): name for full, name in in_graph.items()}
-    spellings = [
-        {key: _from_pytorch(key, arrays) for key in arrays},
-        {key: dotted(key) for key in arrays},
-        {key: in_graph.get(key, key) for key in arrays},
-        {key: unprefixed.get(key, key) for key in arrays},
-        {key: unprefixed.get(key.partition("_")[2], key) for key in arrays},
-    ]
-    best = max(spellings, key=lambda spelling: len(named.keys() & set(spelling.values())))
-    return {best[key]: array for key, array in arrays.items() if not key.endswith("num_batches_tracked")}
+def by_structural_name(
+    arrays: Mapping[str, np.ndarray], network: Block, settled: Collection[str] = ()
+) -> tuple[Arrays, Pairing]:
+    """`arrays` under the network's names, whichever way the file spells them. The others keep theirs.
+
+    `settled` are keys that the user has placed. The pairing says what went by Gluon's counters.
+    """
+    named, pairing = parameters(network), Pairing()
+    spellings = [{key: _from_pytorch(key, arrays) for key in arrays}, {key: dotted(key) for key in arrays}]
+    places = max(spellings, key=lambda spelling: len(named.keys() & set(spelling.values())))
+    found = {name for name in places.values() if name in named and name not in settled}
+    free = {parameter.name: name for name, parameter in named.items() if name not in settled}
+    if isinstance(network, mx.gluon.SymbolBlock) and free.keys() <= arrays.keys():  # the graph's own file
+        places |= free
+    # A graph's structural names are generated ones too, so that there an equal name proves nothing.
+    elif len(found) < len(free) and all(named[name].name.endswith(name) for name in found):
+        theirs = {key: array.shape for key, array in arrays.items() if key not in settled}
+        ours = {generated: named[name].shape for generated, name in free.items()}
+        by_counters = pair_names(theirs, ours, {name_hint(block) for _, block in blocks(network)})
+        if len(by_counters.names) + len(by_counters.doubts) >= len(found):
+            pairing = by_counters
+            places = {key: f"{key} (of no layer here)" if name in found else key for key, name in places.items()}
+            places |= {key: free[generated] for key, generated in pairing.names.items()}
+    return {places[key]: array for key, array in arrays.items() if not key.endswith("num_batches_tracked")}, pairing
+
+
+def _by_layer(name_map: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    """`name_map`, with an entry for a layer such as `dense3` spelled out for `dense3_weight` and `dense3_bias`."""
+    spelled_out: dict[str, str] = {}
+    for theirs, ours in name_map.items():
+        own = {f"{theirs}_{kind}": kind.replace("moving", "running") for kind in _KINDS if f"{theirs}_{kind}" in names}
+        spelled_out |= {name: ours if ours == LEFT_OUT else f"{ours}.{kind}" for name, kind in own.items()} or {
+            theirs: ours
+        }
+    return spelled_out
 
 
 def _from_pytorch(key: str, arrays: Mapping[str, np.ndarray]) -> str:
@@ -116,9 +165,3 @@ def _from_pytorch(key: str, arrays: Mapping[str, np.ndarray]) -> str:
     if f"{scope}.running_mean" in arrays:
         return f"{scope}.{ {'weight': 'gamma', 'bias': 'beta'}.get(name, name) }"
     return key
-
-
-def _fits(shape: tuple[int, ...], declared: tuple[int, ...] | None) -> bool:
-    if not declared:
-        return True
-    return len(shape) == len(declared) and all(size in (0, -1, own) for own, size in zip(shape, declared, strict=True))

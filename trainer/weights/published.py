@@ -25,6 +25,15 @@ OWN_WEIGHTS = "true"
 """What the bare flag stands for."""
 HUB_WEIGHTS = {"resnet18_v1b": "timm/resnet18.a1_in1k", "resnet50_v1b": "timm/resnet50.a1_in1k"}
 _HUB_FILE, _HUB_CONFIG = "model.safetensors", "config.json"
+_STORED_AS = {
+    "resnet18_v1b_0.89": "resnet18_v1b_2.6x",
+    "resnet50_v1d_0.86": "resnet50_v1d_1.8x",
+    "resnet50_v1d_0.48": "resnet50_v1d_3.6x",
+    "resnet50_v1d_0.37": "resnet50_v1d_5.9x",
+    "resnet50_v1d_0.11": "resnet50_v1d_8.8x",
+    "resnet101_v1d_0.76": "resnet101_v1d_1.9x",
+    "resnet101_v1d_0.73": "resnet101_v1d_2.2x",
+}
 
 
 @dataclass(frozen=True)
@@ -53,8 +62,10 @@ def is_hub_name(source: str) -> bool:
 
 def network_for(source: str) -> str:
     """The network to take when only the weights are named."""
+    # GluonCV's store and its training scripts put the network's name between hyphens.
+    named = [word for word in Path(source).name.lower().removesuffix(".params").split("-") if word in ZOO]
     depth = re.search(r"resnet(18|34|50|101)\b", Path(source).name)
-    return source if source in ZOO else f"resnet{depth[1] if depth else 18}_v1b"
+    return named[0] if named else f"resnet{depth[1] if depth else 18}_v1b"
 
 
 def weights_file(network: str, source: str | None) -> Path:
@@ -95,13 +106,25 @@ def _inputs_from_hub(name: str) -> PublishedInputs | None:
     return None
 
 
-def _beside(symbol: Path) -> Path:
-    stem = symbol.name.removesuffix(".json").removesuffix("-symbol")
+def prefix_of(file: Path) -> str:
+    """What `load_checkpoint` calls the prefix of a graph's or its weights' file."""
+    return re.sub(r"(-symbol)?\.json$|(-\d+)?\.params$", "", file.name)
+
+
+def epochs_beside(symbol: Path) -> dict[int | None, Path]:
+    """A graph's files of weights, by rising epoch. One that has no number comes first."""
+    stem = prefix_of(symbol)
     found = symbol.parent.glob(f"{glob.escape(stem)}*.params")
     matches = filter(None, (re.fullmatch(rf"{re.escape(stem)}(?:-(\d+))?\.params", path.name) for path in found))
-    if not (latest := max(matches, key=lambda match: int(match[1] or -1), default=None)):
+    in_order = sorted(matches, key=lambda match: int(match[1] or -1))
+    return {int(match[1]) if match[1] else None: symbol.with_name(match[0]) for match in in_order}
+
+
+def _beside(symbol: Path) -> Path:
+    if not (epochs := epochs_beside(symbol)):
+        stem = prefix_of(symbol)
         raise InputError(f"{symbol} has no weights. Put {stem}-0000.params beside it, or name them with --pretrained.")
-    return symbol.with_name(latest[0])
+    return list(epochs.values())[-1]
 
 
 def _from_hub(name: str, file: str = _HUB_FILE) -> Path:
@@ -124,9 +147,10 @@ def _from_hub(name: str, file: str = _HUB_FILE) -> Path:
 def _from_gluoncv(network: str) -> Path:
     """GluonCV's own downloader waits for ever, prints to standard output and reconfigures `logging`."""
     store = model_zoo().model_store
-    if network not in ZOO or not (checksum := published_checksum(store, network)):
+    stored = _STORED_AS.get(network) or re.sub(r"^(hrnet_.+)_c$", r"\1_cls", network)
+    if network not in ZOO or not (checksum := published_checksum(store, stored)):
         raise InputError(f"The network {network} has no published weights. Choose another, or give --pretrained FILE.")
-    name = f"{network}-{store.short_hash(network)}"
+    name = f"{stored}-{store.short_hash(stored)}"
     path = Path(os.environ.get("MXNET_HOME") or "~/.mxnet").expanduser() / "models" / f"{name}.params"
     url = f"{os.environ.get('MXNET_GLUON_REPO', store.apache_repo_url).rstrip('/')}/gluon/models/{name}.zip"
     return download([url], path, "sha1", checksum, "or give it to --pretrained", unzip=True)

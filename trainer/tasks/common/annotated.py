@@ -10,15 +10,17 @@ import numpy as np
 
 from data.annotated.batches import AnnotatedBatches
 from data.annotated.splits import A, Annotated, AnnotatedData, assemble
-from data.images import ImageSet
+from data.images import ImageSet, Preprocessing
 from data.images.placement import Placement, Size
 from data.loader import Batch, BatchRequest
 from trainer.base.errors import InputError
 from trainer.config import Config
 from trainer.metrics.exhibits import Colour, Picture
 from trainer.tasks.common.image_defaults import UNNORMALISED, measured_normalisation, median_size, scaled_to_area
-from trainer.tasks.common.images import ImageTask
-from trainer.weights.published import PublishedInputs
+from trainer.tasks.common.images import PREPROCESSING_FILE, ImageTask
+from trainer.tasks.common.old_inputs import assumed_inputs
+from trainer.tasks.common.old_model import OldModel
+from trainer.weights.published import OWN_WEIGHTS, PublishedInputs
 
 SCENES_SHOWN = 6
 _GAP = 4
@@ -43,6 +45,27 @@ class AnnotatedTask(ImageTask, Generic[A]):
         if not (config.data.source or config.data.train_dir or config.tests_without_run):
             raise InputError(f"The task {self.name} has no default data: give --data.")
         return super().open(config)
+
+    def open_without_run(self, config: Config, old: OldModel, size: tuple[int, ...] | None) -> None:
+        self.config, settings = config, config.data
+        if config.network.pretrained == OWN_WEIGHTS:
+            raise InputError(f"Only the backbone of {old.network} has published weights. Give --pretrained FILE.")
+        if not (settings.classes and settings.image_size):
+            raise InputError(
+                f"{old.path} says neither which classes it knows nor what size of picture it was trained on. "
+                "Give --classes FILE, with the names in its order, and --image-size."
+            )
+        usual = {"data.channels": 3, "data.mean": PublishedInputs.mean, "data.std": PublishedInputs.std}
+        self.assume(assumed_inputs(config, usual))
+        config = config.with_defaults(usual).completed({"data.classes": self.known_names()})
+        shape = config.data.channels or 3, *settings.image_size
+        self.fitted.files[PREPROCESSING_FILE] = Preprocessing(shape, config.data.mean, config.data.std).encode()
+        self.fitted.files |= self.files_without_run(list(config.data.classes or ()))
+        self.open_without_data(config)
+
+    def files_without_run(self, classes: list[str]) -> dict[str, bytes]:
+        """What stands in for the task's own fitted files."""
+        raise NotImplementedError
 
     def open_data(self) -> AnnotatedData[A]:
         config, settings = self.config, self.config.data

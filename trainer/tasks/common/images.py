@@ -44,6 +44,7 @@ from trainer.tasks.common.image_preprocessing import (
     saved_preprocessing,
     scale_of_integers,
 )
+from trainer.tasks.common.old_model import OldModel
 from trainer.tasks.predictions import Prediction, predict_in_batches
 from trainer.tasks.standard import StandardTask
 from trainer.tasks.task import DataFacts, Exportable
@@ -65,6 +66,8 @@ def with_default_data(config: Config) -> Config:
 class ImageTask(StandardTask):
     needs_labels: ClassVar[bool] = True
     preprocessing: Preprocessing
+    assumed: Sequence[str] = ()
+    """What weights from elsewhere do not say, and the user has not: each as the flag that would say it."""
 
     def open(self, config: Config) -> Config:
         self.config = with_default_data(config)
@@ -105,6 +108,16 @@ class ImageTask(StandardTask):
         self.config = config.replace(taken, "data")
         return source
 
+    def open_without_run(self, config: Config, old: OldModel, size: tuple[int, ...] | None) -> None:
+        """Like `open_without_data`, for weights from elsewhere. `size` is that of the pictures to predict, if known."""
+        raise NotImplementedError
+
+    def assume(self, assumptions: Sequence[str]) -> None:
+        self.assumed = [*self.assumed, *assumptions]
+        if assumptions:
+            listed = "; ".join(assumptions)
+            log.warning("Assumed for these weights: %s. If they were trained otherwise, give those flags.", listed)
+
     def fitted_to_data(self, name: str, fit: Callable[[], bytes], has_training_data: bool) -> bytes:
         """A fitted file that, unlike a vocabulary, follows the data and not the weights of --init-from."""
         if self._has_earlier_checkpoint:  # only the training data can make up for a lost file
@@ -129,7 +142,8 @@ class ImageTask(StandardTask):
         has_own_network = self.own_network is not None or is_reference(name) or is_symbol_file(name)
         self.config = scale_of_integers(self.config, images, has_own_network, self._network_embeds)
         images = images.with_white(self.config.data.divisor)
-        self.config = self.config.with_defaults(self.defaults(images))
+        self.assume(self.assumptions(defaults := self.defaults(images)))
+        self.config = self.config.with_defaults(defaults)
         return fit_preprocessing(self.config, replace(self.data, splits=self.data.splits | {split: images}))
 
     def _network_embeds(self) -> bool:
@@ -147,6 +161,10 @@ class ImageTask(StandardTask):
     def defaults(self, images: ImageSet) -> dict[str, Any]:
         """The settings that suit these images. They apply where the user has said nothing."""
         raise NotImplementedError
+
+    def assumptions(self, defaults: dict[str, Any]) -> list[str]:
+        """Those of the `defaults` that are guesses about weights from elsewhere."""
+        return []
 
     def build_loaders(self) -> dict[str, Loader]:
         return {split: self.split_loader(split, images) for split, images in self.data.splits.items()}

@@ -63,6 +63,9 @@ class Detection(AnnotatedTask[Boxes]):
         self.fitted_to_data(_CATEGORIES_FILE, json.dumps(self._category_ids).encode, "train" in self.data.splits)
         return config
 
+    def files_without_run(self, classes: list[str]) -> dict[str, bytes]:
+        return {_CATEGORIES_FILE: json.dumps(None).encode()}
+
     def read(
         self, source: Any, places: dict[str, Any], classes: Sequence[str] | None
     ) -> tuple[dict[str, Annotated[Boxes]], list[str]]:
@@ -82,8 +85,7 @@ class Detection(AnnotatedTask[Boxes]):
             return defaults | training_defaults(config, network, frame, images)
         assumed = [] if size else [f"--image-size {frame[0]},{frame[1]}"]
         assumed += [] if config.data.classes else [f"--classes in the order {abridged(self.data.classes)}"]
-        if assumed:
-            log.warning("Assumed for these weights: %s. If they were trained otherwise, say so.", "; ".join(assumed))
+        self.assume(assumed)
         return defaults
 
     def build_loaders(self) -> dict[str, Loader]:

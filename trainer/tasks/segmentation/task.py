@@ -80,6 +80,9 @@ class Segmentation(AnnotatedTask[Mask]):
         super().open_without_data(config)
         self.coding = Coding.decode(self.fitted.get(_CODING_FILE))
 
+    def files_without_run(self, classes: list[str]) -> dict[str, bytes]:
+        return {_CODING_FILE: Coding("number", classes, list(range(len(classes))), []).encode()}
+
     def defaults(self, images: ImageSet) -> dict[str, Any]:
         return self.input_defaults(images, frame_for(self.config, images)) | training_defaults(self.config, images)
 
