@@ -66,9 +66,13 @@ def arguments_for_size(name: str, arguments: Mapping[str, Any], shape: tuple[int
 
 
 def _with_safe_concat(forward: Callable[..., Any], F: Any, *inputs: Any) -> Any:
-    """oneDNN cannot split a gradient within a block of channels, so a product by 1 gives it the plain layout."""
+    """oneDNN cannot split a gradient within a block of channels. A slice of the whole gives it the plain layout."""
+
+    def concat(*parts: Any, dim: int) -> Any:
+        return F.concat(*parts, dim=dim).slice_axis(axis=dim, begin=0, end=None)
+
     others = {name: getattr(F, name) for name in ("Activation", "pad", "slice")}
-    return forward(SimpleNamespace(concat=lambda *parts, dim: F.concat(*parts, dim=dim) * 1, **others), *inputs)
+    return forward(SimpleNamespace(concat=concat, **others), *inputs)
 
 
 class GroupNorm(nn.HybridBlock):  # type: ignore[name-defined]

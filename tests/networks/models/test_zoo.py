@@ -9,7 +9,7 @@ import pytest
 from experiments.zoo_check import check
 from networks.models.zoo import GroupNorm, gluoncv, model_zoo
 from networks.zoo_names import ZOO, why_not_offered
-from tests.support import ROOT, photos
+from tests.support import ROOT, photos, sequence
 from trainer import InputError, Trainer, build_network, load_config, mx
 from trainer.tasks import NETWORKS
 from trainer.tasks.selection import open_task
@@ -58,12 +58,12 @@ def test_a_mended_network_has_one_output_for_the_classes(name, no_download):
 
 
 def test_nasnet_joins_branches_of_twenty_channels():
-    cell, after = build_network("nasnet_7_1920", 2).cell_stem_0, mx.gluon.nn.Conv2D(32, 1)
-    cell.initialize()
-    after.initialize()
+    network = sequence(build_network("nasnet_7_1920", 2).cell_stem_0, mx.gluon.nn.Conv2D(32, 1))
+    network.initialize()
+    network.hybridize(static_alloc=True)
     (inputs := mx.nd.random.normal(shape=(2, 96, 8, 8))).attach_grad()
     with mx.autograd.record():
-        outputs = after(cell(inputs))
+        outputs = network(inputs)
     outputs.backward()
     assert inputs.grad.asnumpy().any()
 
