@@ -20,7 +20,7 @@ from trainer.weights.matching import check_finite
 
 log = logging.getLogger(__name__)
 
-_PREPROCESSING_KEYS = ("data.classes", "data.mean", "data.std", "data.resize", "data.divisor")
+_PREPROCESSING_KEYS = ("data.classes", "data.mean", "data.std", "data.resize", "data.crop_ratio", "data.divisor")
 
 
 def needs_conversion(old: OldModel) -> bool:

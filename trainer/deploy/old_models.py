@@ -101,7 +101,7 @@ class ModelWithoutRun(TrainedRun):
 
 def _opened_task(old: OldModel, inputs: Path | None) -> ImageTask:
     config = old.config
-    if config.data.source or config.data.test_dir:
+    if config.data.source or config.data.test_dir or config.data.val_dir:
         log.warning("Nothing is trained. The data only shows the classes and the size of the pictures.")
         task, _ = open_task(config, None, None, None, None)
         if not isinstance(task, ImageTask):

@@ -22,8 +22,10 @@ from trainer.config import Config
 from trainer.config.saved import read_saved_settings, run_of
 from trainer.config.schema import SETTINGS
 from trainer.tasks.classification.spec import SAME
-from trainer.tasks.common.fine_tuning import fine_tuning_defaults, with_exported_classes, with_exported_preprocessing
+from trainer.tasks.common.fine_tuning import fine_tuning_defaults
 from trainer.tasks.common.images import PREPROCESSING_FILE, ImageTask
+from trainer.tasks.common.old_model import CIFAR10_CLASSES, OldModel
+from trainer.tasks.common.side_files import with_exported_classes, with_exported_preprocessing
 from trainer.tasks.standard import build_task
 from trainer.weights.matching import match_weights
 from trainer.weights.published import OWN_WEIGHTS, published_inputs, weights_file
@@ -34,7 +36,6 @@ log = logging.getLogger(__name__)
 _INPUT_KEYS = ("data.channels", "data.image_size", "data.mean", "data.std")
 _KEPT_KEYS = ("network.name", "network.args", "data.classes", *_INPUT_KEYS)
 _ABOUT_A_NETWORK = ("weights", "args", "classes", "mean", "std")
-_CIFAR10_CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,7 @@ def _network_settings(student: ImageTask, name: str) -> Config:
     if is_symbol_file(name):
         config = with_exported_preprocessing(with_exported_classes(config), images)
     elif published_inputs(name, config.network.pretrained):
-        usual = fine_tuning_defaults(config, images, [], crops=False)
+        usual = fine_tuning_defaults(config, OldModel(config), images, crops=False)
         are_photos = images.scale.is_ordinary and not images.scale.prepared
         keys = _INPUT_KEYS if are_photos else ("data.channels", "data.image_size")
         known: dict[str, Any] = {key: usual[key] for key in keys if key in usual and not config[key]}
@@ -167,7 +168,7 @@ def _network_settings(student: ImageTask, name: str) -> Config:
 
 def _published_classes(name: str, own: list[str]) -> list[str]:
     is_cifar = name.startswith("cifar_")
-    classes = list(_CIFAR10_CLASSES if is_cifar else gluoncv("data").ImageNet1kAttr().synset)
+    classes = list(CIFAR10_CLASSES if is_cifar else gluoncv("data").ImageNet1kAttr().synset)
     if own != list(map(str, range(len(classes)))):
         return classes
     log.warning("The labels are taken to count along the teacher's classes: %s.", abridged(classes))
@@ -193,5 +194,6 @@ def _network_weights(network: Block, name: str, source: str | None, classes: int
             f"{weights.path} does not fit the teacher {name} with {classes} classes: {first_of_many(problems)}. "
             "Give the --teacher, distillation.args and --teacher-classes that it was trained with."
         )
+    match.tell_of_guesses(weights.path)
     log.info("The teacher is %s, with %s", name, weights.path)
     return match.arrays

@@ -56,7 +56,7 @@ def graph_scale(config: Config, old: OldModel, images: ImageSet, shape: tuple[in
 
 def assumed_inputs(config: Config, defaults: Mapping[str, Any]) -> list[str]:
     """Those of the `defaults` for a picture's preparation that apply, as flags."""
-    keys = ("data.mean", "data.std", "data.resize", "data.image_size")
+    keys = ["data.mean", "data.std", *([] if config.data.crop_ratio else ["data.resize"]), "data.image_size"]
     return [
         f"--{SETTINGS[key].spec.flag} {','.join(f'{value:g}' for value in np.ravel(defaults[key]))}"
         for key in keys
@@ -74,8 +74,8 @@ def assumptions(
         scale = old.graph.pixel_scale((defaults["data.channels"], *defaults["data.image_size"]))
         if scale and scale.is_certain:
             assumed = [flag for flag in assumed if not flag.startswith(("--mean", "--std"))]
-    is_padded = not (crops or config.data.resize or "data.resize" in defaults) and "data.image_size" in defaults
-    if is_padded and config.mode.tests and not side_file(config):
+    is_cropped = crops or config.data.resize or config.data.crop_ratio or "data.resize" in defaults
+    if not is_cropped and "data.image_size" in defaults and config.mode.tests and not side_file(config):
         assumed.append("no --resize, so that the whole picture is padded to fit")
     if classes and not config.data.classes and (config.mode.tests or is_graph):
         guess = old.class_guess if config.mode.tests and (is_graph or config.network.pretrained) else None

@@ -33,7 +33,7 @@ from trainer.weights.readers import read_weights
 log = logging.getLogger(__name__)
 
 _CLASS_FILES = ("synset.txt", "classes.txt", "labels.txt")
-_CIFAR_10 = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
+CIFAR10_CLASSES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
 _IMAGENET_CLASSES = 1000
 _ANY_WIDTH = 3
 
@@ -114,8 +114,8 @@ class OldModel:
         if self.network == FROM_PYTHON or not (width := self.width):
             return None
         is_published = self.network in ZOO and self._source in (OWN_WEIGHTS, self.network, *HUB_WEIGHTS.values())
-        if is_published and width == len(_CIFAR_10):
-            return ClassGuess(_CIFAR_10, None)
+        if is_published and width == len(CIFAR10_CLASSES):
+            return ClassGuess(CIFAR10_CLASSES, None)
         for path in () if is_published else self._class_files():
             try:
                 if len(names := read_class_list(path)) == max(width, 2):  # one logit serves two classes
