@@ -266,13 +266,16 @@ def test_gluoncvs_export_keeps_its_built_in_preprocessing(cli, pixels):
         assert "Assumed" not in assert_predicts(cli, logits, *flags, names=("cat", "dog")).err
 
 
-def test_a_name_from_the_zoo_with_its_weights(cli, pixels):
+def test_a_name_from_the_zoo_with_its_weights(cli, pixels, monkeypatch):
+    monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: pytest.fail("a download"))
     network = build_network("cifar_resnet20_v1", 4)
     network.initialize(mx.init.Xavier())
     truth = network(mx.nd.array(pixels)).asnumpy()
     network.collect_params().save("mine.params")
     assert_predicts(cli, truth, "--network", "CIFAR_ResNet20_v1", "--init-from", "mine.params", *PLAIN, names="0123")
-    assert cli("--network", "cifar_resnet20_v1", "--pretrained", "mine.params", "--export", "onnx", *PLAIN).status == 0
+    # As GluonCV's script names them, which brings a recipe whose data is CIFAR-10.
+    exported = cli("--model", "cifar_resnet20_v1", "--resume-params", "mine.params", "--export", "onnx", *PLAIN)
+    assert exported.status == 0, exported.err
     np.testing.assert_allclose(served(pixels, "cifar_resnet20_v1.onnx"), truth, atol=1e-4)
     other = cli("--network", "cifar_resnet20_v2", "--init-from", "mine.params", "--predict", "data", *PLAIN)
     assert other.status == 2 and "does not fit" in other.err

@@ -101,7 +101,8 @@ class ModelWithoutRun(TrainedRun):
 
 def _opened_task(old: OldModel, inputs: Path | None) -> ImageTask:
     config = old.config
-    if config.data.source or config.data.test_dir or config.data.val_dir:
+    # A recipe's data is for training, and may be a download.
+    if any(config[key] and config.origin(key) == "user" for key in ("data.source", "data.test_dir", "data.val_dir")):
         log.warning("Nothing is trained. The data only shows the classes and the size of the pictures.")
         task, _ = open_task(config, None, None, None, None)
         if not isinstance(task, ImageTask):
