@@ -35,6 +35,8 @@ class Normalisation:
     momentum: float
     is_unbiased: bool = False
     """Whether TensorFlow's moving variance would take Bessel's correction."""
+    has_cudnn: bool = True
+    """Whether a GPU would leave it to cuDNN."""
 
 
 def normalisations(calls: Sequence[Call], rows: int) -> Iterator[Normalisation]:
@@ -47,9 +49,8 @@ def normalisations(calls: Sequence[Call], rows: int) -> Iterator[Normalisation]:
             # TensorFlow has a fused kernel only for NCHW and NHWC.
             is_fused = isinstance(block, layers.BatchNorm) and block.fused and len(shape) == 4 and given["axis"] % 2
             per_row = math.prod(shape) / block.gamma.shape[0] / rows
-            yield Normalisation(
-                call.name, block.running_mean, block.running_var, per_row, given["momentum"], bool(is_fused)
-            )
+            statistics, has_cudnn = (block.running_mean, block.running_var), _has_cudnn(given)
+            yield Normalisation(call.name, *statistics, per_row, given["momentum"], bool(is_fused), has_cudnn)
 
 
 def _in_graph(block: Block, input_shape: tuple[int, ...], rows: int) -> Iterator[Normalisation]:
@@ -61,7 +62,13 @@ def _in_graph(block: Block, input_shape: tuple[int, ...], rows: int) -> Iterator
         mean, variance = (named[nodes[source]["name"]] for source, *_ in node["inputs"][3:5])
         if size := math.prod(shapes.get(f"{node['name']}_output") or [0]):
             momentum = float(node.get("attrs", {}).get("momentum", 0.9))
-            yield Normalisation(node["name"], mean, variance, size / mean.shape[0] / rows, momentum)
+            has_cudnn = _has_cudnn(node.get("attrs", {}))
+            yield Normalisation(node["name"], mean, variance, size / mean.shape[0] / rows, momentum, False, has_cudnn)
+
+
+def _has_cudnn(arguments: dict[str, Any]) -> bool:
+    """Only a `SyncBatchNorm` has a key."""
+    return "key" not in arguments and str(arguments.get("cudnn_off")) not in ("True", "true", "1")
 
 
 def _learns_statistics(node: Node) -> bool:

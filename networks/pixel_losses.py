@@ -1,10 +1,13 @@
-"""Cross-entropy and Dice over a picture's pixels, with their gradient. MXNet's operators are far slower here."""
+"""Cross-entropy and Dice over a picture's pixels, with their gradient. On a CPU, MXNet's operators are far slower."""
 
 import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+
+from trainer.base.arrays import to_device
+from trainer.base.mx import NDArray, mx
 
 _NEGLIGIBLE = -60  # smaller odds would become denormal numbers, which are slow
 _DICE_SMOOTHING = 16
@@ -53,6 +56,36 @@ def pixel_loss(logits: np.ndarray, mask: np.ndarray, class_weights: np.ndarray, 
     gradient = np.multiply(probabilities, levels[:, None] + slopes[:, None], out=probabilities)
     gradient.ravel()[own] += own_slopes - weights
     return PixelLoss(total, _resized_back(gradient, down, across).transpose(1, 0, 2), int((shortfalls == 0).sum()))
+
+
+def pixel_losses_on_device(
+    logits: NDArray, masks: np.ndarray, class_weights: np.ndarray, dice_weight: float
+) -> tuple[NDArray, NDArray]:
+    """The `total` and `correct` of `pixel_loss` for each picture of a batch, in MXNet's operators."""
+    count, classes, context = len(masks), logits.shape[1], logits.context
+
+    def constant(values: np.ndarray) -> NDArray:
+        return to_device(values.astype(np.float32), context)
+
+    # By matrix products, as the gradient of MXNet's resizing is not repeatable on a GPU.
+    scores = logits.astype(np.float32, copy=False)
+    for axis in 2, 3:
+        matrix = _interpolation(logits.shape[axis], masks.shape[axis - 1]).toarray()
+        scores = mx.nd.dot(scores.swapaxes(2, 3), constant(matrix.T))
+    logs = mx.nd.log_softmax(scores.reshape(count, classes, -1).swapaxes(1, 2))  # (picture, pixel, class)
+    counts = masks.reshape(count, -1) < classes
+    labels = np.where(counts, masks.reshape(count, -1), 0)
+    own, counted = mx.nd.pick(logs, constant(labels)), constant(counts)
+    totals = -(own * constant(class_weights[labels] * counts)).sum(axis=1)
+    if dice_weight:
+        sizes = np.array([np.bincount(row[kept], minlength=classes) for row, kept in zip(labels, counts, strict=True)])
+        marks = mx.nd.one_hot(constant(labels), classes)
+        probabilities = mx.nd.broadcast_mul(logs.exp(), counted.expand_dims(2))
+        overlaps = 2 * (probabilities * marks).sum(axis=1) + _DICE_SMOOTHING
+        spreads = probabilities.sum(axis=1) + constant(sizes + _DICE_SMOOTHING)
+        shares = dice_weight * sizes.sum(1, keepdims=True) * (sizes > 0) / (sizes > 0).sum(1, keepdims=True).clip(1)
+        totals = totals + (constant(shares) * (1 - overlaps / spreads)).sum(axis=1)
+    return totals, ((own.detach() == logs.detach().max(axis=2)) * counted).sum(axis=1).astype(np.int32)
 
 
 @functools.lru_cache(16)

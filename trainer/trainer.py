@@ -191,7 +191,7 @@ class Trainer:
     def _validate(self) -> None:
         """Score the validation split, with the averaged weights if there are any, and tell the schedules."""
         replicas, progress, run = self.model.replicas, self._state.progress, self.config.run
-        with replicas.replaced(self.optimizer.averages(replicas.values())):
+        with replicas.replaced(self.optimizer.averages(replicas.variables())):
             metrics, sums = self._evaluate("val", self._stop.until_signal(self.loaders["val"].epoch()))
             self._reporter.exhibit("val", sums)
         score = checkpoint_score(metrics, run.best_metric or "loss", run.best_mode or "min")

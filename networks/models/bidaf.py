@@ -37,6 +37,9 @@ class BiDAF:
 
 
 class _Reader(nn.Block):  # type: ignore[name-defined]
+    is_as_on_gpu = False
+    """There every token is spelled out, as the host could find the distinct ones only by reading them back."""
+
     def __init__(self, settings: BiDAF) -> None:
         super().__init__()
         self._settings = settings
@@ -66,6 +69,14 @@ class _Reader(nn.Block):  # type: ignore[name-defined]
     def _spelled(self, characters: NDArray) -> NDArray:
         """The convolution is the dearest layer by token, so it sees each distinct spelling once."""
         rows, steps, length = characters.shape
+        if self.is_as_on_gpu:
+            short = max(self._settings.filter_width - length, 0)
+            spellings = _rows(characters)
+            if short:
+                spellings = mx.nd.concat(
+                    spellings, mx.nd.zeros((rows * steps, short), characters.context, characters.dtype)
+                )
+            return self.spelling(spellings).reshape(rows, steps, -1)
         spellings = characters.asnumpy().reshape(-1, length)
         _, firsts, which = np.unique(spellings.view(f"V{spellings[0].nbytes}"), return_index=True, return_inverse=True)
         padding = (0, -len(firsts) % _SPELLINGS_STEP), (0, max(self._settings.filter_width - length, 0))

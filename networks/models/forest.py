@@ -67,6 +67,8 @@ class Forest(mx.gluon.Block):
     """
 
     sized_by_fitting = True
+    is_as_on_gpu = False
+    """The trees are walked on the host, so from a device they are copied for each batch."""
 
     def __init__(self, num_outputs: int) -> None:
         super().__init__()
@@ -85,8 +87,9 @@ class Forest(mx.gluon.Block):
     def forward(self, inputs: NDArray) -> NDArray:
         if awaits_shape(self.roots):
             self._plant_stump()
+        may_view = self.roots.list_ctx()[0].device_type == "cpu" and not self.is_as_on_gpu
         roots, features, thresholds, children, leaves = (
-            host_view(data) if (data := parameter.list_data()[0]).context.device_type == "cpu" else data.asnumpy()
+            host_view(parameter.list_data()[0]) if may_view else parameter.list_data()[0].asnumpy()
             for parameter in (self.roots, self.features, self.thresholds, self.children, self.leaves)
         )
         rows = inputs.asnumpy()

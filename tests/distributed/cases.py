@@ -20,6 +20,7 @@ SHORT = {"train_steps": 3, "optimizer": "sgd", "lr": 0.01, "lr_schedule": "const
 UPDATES = {
     "noisy": NOISY | {"augment": "crop,mixup", "accum_steps": 2},
     "paused": NOISY | {"augment": "crop,mixup", "accum_steps": 2},
+    "on_device": NOISY | {"augment": "crop,mixup", "accum_steps": 2, "devices.update": "device"},
     "sum": {"accum_steps": 3, "accum_mode": "sum", "weight_decay": 0.1, "batch_size": 33},
     "clip_before": {"accum_steps": 2, "clip_when": "before", "clip_global_norm": 0.1},
     "period": {"update.groups": [{"pattern": "^0", "optimizer": {"period": 2}}], "clip_global_norm": 0.1},

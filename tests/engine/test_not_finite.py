@@ -14,8 +14,10 @@ def trainer(folder, batches, **settings):
     return make(folder, Scripted(network, batches, squared_error), epochs=1, ema=0.9, **settings)
 
 
-@pytest.mark.parametrize(("accumulated", "devices"), [(1, "cpu"), (2, "cpu:0,1")])
-def test_a_bad_step_is_counted_and_leaves_no_trace(accumulated, devices):
+@pytest.mark.parametrize("update", ["host", "device"])
+@pytest.mark.parametrize(("accumulated", "contexts"), [(1, "cpu"), (2, "cpu:0,1")])
+def test_a_bad_step_is_counted_and_leaves_no_trace(accumulated, contexts, update):
+    devices = {"contexts": contexts, "update": update}
     spoiled = [*GOOD[:2], *[GOOD[0], BAD][-accumulated:], *GOOD[2:]]
     result = trainer("run", spoiled, accum_steps=accumulated, devices=devices).train()
     clean = trainer("clean", GOOD, accum_steps=accumulated, devices=devices).train()

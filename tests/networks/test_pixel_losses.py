@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from networks.pixel_losses import pixel_loss
+from networks.pixel_losses import pixel_loss, pixel_losses_on_device
 from trainer import mx
 
 
@@ -34,6 +34,12 @@ def test_value_and_gradient_are_those_of_mxnets_operators(size, weights, dice):
     assert found.total == pytest.approx(expected.asscalar(), rel=1e-5)
     np.testing.assert_allclose(found.gradient, logits.grad.asnumpy(), atol=1e-4)
     np.testing.assert_array_equal(before, logits.asnumpy())
+
+    with mx.autograd.record():
+        total, correct = pixel_losses_on_device(logits.expand_dims(0), mask[None], np.array(weights), dice)
+    total.backward()
+    assert (total.asscalar(), correct.asscalar()) == (pytest.approx(found.total, rel=1e-5), found.correct)
+    np.testing.assert_allclose(logits.grad.asnumpy(), found.gradient, rtol=1e-4, atol=1e-4)
 
 
 def test_void_gives_nothing_and_nan_comes_through():

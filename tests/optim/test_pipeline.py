@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.optim.support import apply, arrays, optimizer_for
+from tests.optim.support import EXECUTORS, apply, arrays, optimizer_for
 from trainer import InputError
 from trainer.checkpoints.formats import encode_state
 from trainer.optim.gradients import Rows, Weighted
@@ -100,9 +100,10 @@ def test_accumulation_of_sparse_gradients(mode, moved):
 @pytest.mark.parametrize(
     "settings", [{}, {"clip_value": 1}, {"clip_value": 1, "clip_when": "before"}, {"optimizer.period": 3}]
 )
-def test_a_gradient_that_is_not_finite_changes_nothing(settings, bad):
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_a_gradient_that_is_not_finite_changes_nothing(settings, bad, executor):
     variables = arrays(a=[1], b=[1])
-    optimizer = optimizer_for(variables, settings, ema=0.5)
+    optimizer = optimizer_for(variables, settings, ema=0.5, executor=executor)
     apply(optimizer, variables, arrays(a=[1], b=[1]))
     before = encode_state(optimizer.state_dict() | variables)
     with pytest.raises(NotFiniteError, match="the gradient of b"):

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.optim.support import EXECUTORS
 from trainer.optim.gradients import Rows
 
 FOLDER = Path(os.environ.get("TF_VECTORS") or Path(__file__).with_name("cases")).absolute()
@@ -30,15 +31,20 @@ def each_case(*files):
     return pytest.mark.parametrize("case", cases)
 
 
-def plain_and_fused(test):
-    """Both executors in one item, as a case is one item."""
+def every_executor(test):
+    """All executors in one item, as a case is one item."""
 
-    def both(case):
-        for fused in False, True:
-            test(case, fused)
+    def each(case):
+        for executor in EXECUTORS:
+            test(case, executor)
 
-    both.__name__ = test.__name__
-    return both
+    each.__name__ = test.__name__
+    return each
+
+
+def settings_for(executor):
+    """Those by which a Trainer takes that executor."""
+    return {"tuned": executor != "numpy", "devices.update": "device" if executor == "device" else "host"}
 
 
 def tensor(values):

@@ -5,7 +5,16 @@ import numpy as np
 from networks import layers
 from networks.losses import cross_entropy
 from tests.support import Scripted, last, make, records, sequence, weights
-from tests.tf_vectors.replay import check, check_all, each_case, optimizer_settings, plain_and_fused, tensor, tensors
+from tests.tf_vectors.replay import (
+    check,
+    check_all,
+    each_case,
+    every_executor,
+    optimizer_settings,
+    settings_for,
+    tensor,
+    tensors,
+)
 from trainer import Loss, Output, load_config, mx
 from trainer.optim.gradients import Weighted, average_towers
 from trainer.tasks.common.softmax_loss import softmax_loss
@@ -15,8 +24,9 @@ nn = mx.gluon.nn
 
 
 @each_case("losses")
-@plain_and_fused
-def test_loss(case, fused):
+@every_executor
+def test_loss(case, executor):
+    fused = executor == "fused"
     inputs, expected, given = case["inputs"], case["expected"], case["hyperparameters"]
     logits, labels, training = mx.nd.array(inputs["logits"]), mx.nd.array(inputs["labels"]), given.get("training", True)
     settings = {"label_smoothing": given.get("label_smoothing", 0)}
@@ -25,7 +35,9 @@ def test_loss(case, fused):
     weight = real.sum() if given.get("average_in_time", True) or not training else len(real)
     logits.attach_grad()
     with mx.autograd.record():
-        loss = softmax_loss(load_config(loss=settings, tuned=fused), logits, labels, real, weight, training).loss
+        loss = softmax_loss(
+            load_config(settings_for(executor), loss=settings), logits, labels, real, weight, training
+        ).loss
     assert bool(loss.gradient) == fused
     if not fused:
         loss.values.backward()
@@ -37,14 +49,19 @@ def test_loss(case, fused):
 
 
 @each_case("models")
-def test_model(case):
+def test_model(case, tmp_path, monkeypatch):
     replays = {"mlp": mlp, "conv_batch_norm": conv_batch_norm, "lstm_language_model": language_model}
-    replays.get(case["rule"], minimisation)(case, case["hyperparameters"], case["inputs"], case["expected"])
+    for executor in "fused", "device":
+        (tmp_path / executor).mkdir()
+        monkeypatch.chdir(tmp_path / executor)
+        own = case | {"settings": settings_for(executor)}
+        replays.get(case["rule"], minimisation)(own, case["hyperparameters"], case["inputs"], case["expected"])
 
 
 def trainer_for(case, task, variables, steps, name_map=(), **settings):
     np.savez("tf.npz", **tensors(variables))
     settings |= optimizer_settings(**case["hyperparameters"]["optimizer"]) | {"network.name_map": dict(name_map)}
+    settings |= case["settings"]
     return make(task=task, init_from="tf.npz", train_steps=steps, steps_per_log=1, save_every_epochs=0, **settings)
 
 

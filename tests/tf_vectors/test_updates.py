@@ -2,36 +2,37 @@ import re
 
 import numpy as np
 
-from tests.optim.support import apply, optimizer_for
+from tests.optim.support import apply, given_to, optimizer_for
 from tests.tf_vectors.replay import (
     check,
     check_all,
     clip_settings,
     each_case,
+    every_executor,
     gradients,
     optimizer_settings,
-    plain_and_fused,
     schedule_settings,
     tensors,
 )
-from trainer.optim.gradients import Rows, Weighted, average_towers, deferred, dense, global_norm
+from trainer.optim.gradients import Rows, Weighted, average_towers, dense, global_norm
 from trainer.optim.stages import run_stages
 
 
 def check_slots(case, optimizer):
     state, expected = optimizer.groups[0].rule_state, case["expected"]
+    slots = optimizer.executor.fetch(state.slots)
     for slot, by_variable in expected["slots"].items():
         for name, values in by_variable.items():
             untouched = np.full(np.shape(values), state.rule.initial_slots()[slot])
-            check(case, state.slots[name][slot] if name in state.slots else untouched, values, f"{slot} of {name}")
+            check(case, slots[name][slot] if name in slots else untouched, values, f"{slot} of {name}")
     if "beta1_power" in expected:
         for power, name in zip(state.rule.powers(state.count + 1), ("beta1_power", "beta2_power"), strict=True):
             check(case, power, expected[name], name)
 
 
 @each_case("optimizers", "sparse")
-@plain_and_fused
-def test_optimizer(case, fused):
+@every_executor
+def test_optimizer(case, executor):
     inputs, expected = case["inputs"], case["expected"]
     settings = optimizer_settings(case["rule"], case["hyperparameters"]["arguments"])
     if rates := inputs.get("learning_rates"):
@@ -39,7 +40,7 @@ def test_optimizer(case, fused):
         settings |= schedule_settings("piecewise_constant", arguments)
 
     variables = tensors(inputs["variables"])
-    optimizer = optimizer_for(variables, settings, fused=fused)
+    optimizer = optimizer_for(variables, settings, executor=executor)
     for step, after in zip(inputs["gradients"], expected["variables"], strict=True):
         apply(optimizer, variables, gradients(step))
         check_all(case, variables, after)
@@ -48,35 +49,36 @@ def test_optimizer(case, fused):
     if "lazy" in expected:
         assert optimizer.groups[0].rule_state.rule.lazy == expected["lazy"]
         variables = tensors(inputs["variables"])
-        optimizer = optimizer_for(variables, settings, fused=fused)
+        optimizer = optimizer_for(variables, settings, executor=executor)
         for step in inputs["gradients"]:
             apply(optimizer, variables, {name: dense(rows) for name, rows in gradients(step).items()})
         check_all(case, variables, expected["final_variables_if_dense"])
 
 
 @each_case("clipping")
-@plain_and_fused
-def test_clipping(case, fused):
+@every_executor
+def test_clipping(case, executor):
     def numbered(values):
         return gradients({str(index): value for index, value in enumerate(values)})
 
     given, expected = numbered(case["inputs"]["gradients"]), case["expected"]
-    given, variables = deferred(given) if fused else given, {"w": np.zeros(1)}
-    stages = optimizer_for(variables, clip_settings(case["rule"], case["hyperparameters"])).groups[0].after
+    variables = {"w": np.zeros(1)}
+    optimizer = optimizer_for(variables, clip_settings(case["rule"], case["hyperparameters"]), executor=executor)
+    given, stages, fetch = given_to(optimizer.executor, given), optimizer.groups[0].after, optimizer.executor.fetch
     with np.errstate(all="ignore"):
         clipped, wanted = run_stages(stages, given, variables), numbered(expected["gradients"])
         if "global_norm" in expected:
-            check(case, global_norm(given), expected["global_norm"])
+            check(case, fetch(global_norm(given)), expected["global_norm"])
     assert clipped.keys() == wanted.keys()
     for name, gradient in wanted.items():
         if isinstance(gradient, Rows):
-            np.testing.assert_array_equal(clipped[name].indices, gradient.indices)
-            check(case, clipped[name].values, gradient.values)
+            np.testing.assert_array_equal(fetch(clipped[name].indices), gradient.indices)
+            check(case, fetch(clipped[name].values), gradient.values)
         else:
-            check(case, dense(clipped[name]), gradient)
+            check(case, fetch(dense(clipped[name])), gradient)
     if "gradients_if_dense" in expected:
         summed = {name: dense(gradient) for name, gradient in given.items()}
-        check_all(case, run_stages(stages, summed, variables), numbered(expected["gradients_if_dense"]))
+        check_all(case, fetch(run_stages(stages, summed, variables)), numbered(expected["gradients_if_dense"]))
 
 
 @each_case("schedules")
@@ -121,8 +123,8 @@ def pipeline_settings(hyperparameters):
 
 
 @each_case("pipelines")
-@plain_and_fused
-def test_pipeline(case, fused):
+@every_executor
+def test_pipeline(case, executor):
     """Each var_list is a group with a loss of its own, and all share one optimizer."""
     variables, expected = tensors(case["inputs"]["variables"]), case["expected"]
     calls = [
@@ -133,7 +135,7 @@ def test_pipeline(case, fused):
     groups = [{"pattern": pattern, "loss": pattern, "share_optimizer": True} for pattern in patterns]
     frozen = variables.keys() - {name for names, _ in calls for name in names}
     settings = pipeline_settings(case["hyperparameters"]) | {"update.groups": groups}
-    optimizer = optimizer_for(variables, settings, fused=fused, frozen=frozen)
+    optimizer = optimizer_for(variables, settings, executor=executor, frozen=frozen)
     for number, (names, batch) in enumerate(calls):
         check(case, optimizer.rates()[any_of(names)], expected["learning_rates"][number])
         apply(optimizer, variables, batch, loss=any_of(names))
@@ -144,7 +146,7 @@ def test_pipeline(case, fused):
     # The same accumulation as --accum-steps, where all its batches belong to one update.
     if (count := settings.pop("optimizer.period", None)) and len(patterns) == 1:
         variables = tensors(case["inputs"]["variables"])
-        optimizer = optimizer_for(variables, settings, fused=fused, accum_steps=count, frozen=frozen)
+        optimizer = optimizer_for(variables, settings, executor=executor, accum_steps=count, frozen=frozen)
         for end in range(count, len(calls) + 1, count):
             apply(optimizer, variables, *(batch for _, batch in calls[end - count : end]), loss=next(iter(patterns)))
             assert optimizer.global_step == expected["global_steps"][end - 1]

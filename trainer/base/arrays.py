@@ -2,12 +2,13 @@
 
 import ctypes
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from trainer.base.internals import call_library, uninitialized_array
-from trainer.base.mx import Context, NDArray, mx
+from trainer.base.mx import Context, NDArray, NDArrays, mx
 
 _View = tuple[int | None, np.ndarray]  # an address, and what lies there
 
@@ -21,6 +22,19 @@ def to_device(array: np.ndarray, context: Context) -> NDArray:
     pointer, size = ctypes.c_void_p(array.ctypes.data), ctypes.c_size_t(array.size)
     call_library("MXNDArraySyncCopyFromCPU", copy.handle, pointer, size)
     return copy
+
+
+class TowerBatch(dict[str, NDArray]):
+    """A tower's rows of a batch, which remembers the NumPy arrays that it was made from."""
+
+    def __init__(self, rows: Mapping[str, np.ndarray], context: Context) -> None:
+        super().__init__({name: to_device(values, context) for name, values in rows.items()})
+        self.rows = rows
+
+
+def on_host(batch: NDArrays, name: str) -> np.ndarray:
+    """A part of a batch, to be read only. Unlike `asnumpy`, it need not wait for a device."""
+    return batch.rows[name] if isinstance(batch, TowerBatch) else batch[name].asnumpy()
 
 
 def host_view(array: NDArray) -> np.ndarray:

@@ -4,10 +4,12 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from trainer.base import cuda
 from trainer.base.cores import default_threads
 from trainer.base.errors import TrainerError
 from trainer.base.imports import importing_without
@@ -39,22 +41,39 @@ def _environment_default(name: str, value: str) -> Iterator[None]:
 def _import_mxnet() -> Any:
     # Without the variable MXNet uses half the cores. It imports these two, for over a second, only for dead code.
     with _environment_default("OMP_NUM_THREADS", str(default_threads())), importing_without("sklearn", "scipy.stats"):
-        try:
-            import mxnet
-        except OSError as error:
-            raise TrainerError(
-                f"MXNet's library does not load: {error}. On Debian or Ubuntu: apt-get install libgomp1 libquadmath0"
-            ) from error
+        import mxnet
     return mxnet
 
 
-def _start_engine() -> bool:
-    """Start the engine that suits this build, and say whether operators run in the calling thread.
+def _load() -> tuple[Any, str | None]:
+    """MXNet, and why the CUDA build was passed over, if it was: without a driver, the CPU build still serves."""
+    if folder := cuda.cuda_wheel_folder():
+        cuda.set_deterministic(True)  # before NVIDIA's libraries can look
+    try:
+        return _import_mxnet(), None
+    except OSError as error:
+        if not (folder and folder.name == cuda.OWN_FOLDER):
+            raise TrainerError(cuda.explain_load_error(error)) from error
+        problem = cuda.explain_load_error(error)
+    sys.path[:] = [entry for entry in sys.path if Path(entry) != folder]
+    for name in [name for name in sys.modules if name.partition(".")[0] == "mxnet"]:
+        del sys.modules[name]
+    return _load()[0], problem
+
+
+def start_engine(for_gpu: bool) -> bool:
+    """Start the engine that suits the device, unless one runs. Says whether operators run in the calling thread.
 
     On a CPU each operator already fills every core, so the threaded engine only adds hand-overs.
-    MXNet starts its engine on first use, and announces a chosen one on standard error.
     """
-    engine = "ThreadedEnginePerDevice" if mx.runtime.Features().is_enabled("CUDA") else "NaiveEngine"
+    global _runs_inline
+    if _runs_inline is None:
+        _runs_inline = b"NaiveEngine" in _announced_start("ThreadedEnginePerDevice" if for_gpu else "NaiveEngine")
+    return _runs_inline
+
+
+def _announced_start(engine: str) -> bytes:
+    """MXNet starts its engine on first use, and announces a chosen one on standard error."""
     read_end, write_end = os.pipe()
     sys.stderr.flush()
     stderr = os.dup(2)
@@ -68,8 +87,11 @@ def _start_engine() -> bool:
         os.close(write_end)
     with os.fdopen(read_end, "rb") as announcement:
         os.set_blocking(read_end, False)
-        return b"NaiveEngine" in (announcement.read() or b"")
+        return announcement.read() or b""
 
 
-mx = _import_mxnet()
-RUNS_INLINE = _start_engine()
+_runs_inline: bool | None = None
+mx, CUDA_PROBLEM = _load()
+HAS_CUDA: bool = mx.runtime.Features().is_enabled("CUDA")
+if not HAS_CUDA:  # the device is known already, and the caller may make arrays before it makes a Trainer
+    start_engine(for_gpu=False)

@@ -56,6 +56,7 @@ class ModeSettings:
     benchmark_steps: int = setting(100, "timed steps of --benchmark", flag="benchmark-steps", least=1)
     benchmark_warmup: int = setting(10, "steps before those", flag="benchmark-warmup", least=0)
     synthetic: bool = setting(False, "for --benchmark: repeat one batch from memory", flag="synthetic")
+    self_test: bool = setting(False, "check that --devices keep the promises, in a minute", flag="self-test")
     summary: bool = setting(False, "print the network's layers and parameters", flag="summary")
     write_solver: str | None = setting(None, "write a Caffe solver", flag="write-solver", metavar="FILE")
     experiment_dir: str | None = setting(
@@ -90,6 +91,7 @@ class ModeSettings:
             "--compare": self.compare,
             "--find-lr": self.find_lr,
             "--benchmark": self.benchmark,
+            "--self-test": self.self_test,
             "--summary": self.summary,
             "--write-solver": self.write_solver,
         }
@@ -320,6 +322,35 @@ class DeviceSettings:
     tuned: bool = setting(
         True, "hybridize, rewrite slow operators, and fuse the loss and update", flag="tuned", may_change=True
     )
+    update: Literal["host", "device"] | None = setting(
+        None, "where the update runs: host or device (default: device on a GPU)", may_change=True
+    )
+    deterministic: bool = setting(
+        True, "on a GPU, repeatable and in full float32; off is faster", flag="deterministic", may_change=True
+    )
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.contexts.startswith("gpu")
+
+    @property
+    def updates_on_device(self) -> bool:
+        return self.update == "device" if self.update else self.is_gpu
+
+    @property
+    def is_as_on_gpu(self) -> bool:
+        """A CPU whose update is on the device runs the code that a GPU would, so that tests can cover it."""
+        return self.is_gpu or self.updates_on_device
+
+    @property
+    def takes_cpu_shortcuts(self) -> bool:
+        """Whether NumPy and numba may work on views of MXNet's memory."""
+        return self.tuned and not self.is_as_on_gpu
+
+    @property
+    def avoids_cudnn(self) -> bool:
+        """Whether dropout and batch norm are told to use MXNet's own kernels."""
+        return self.deterministic and self.is_as_on_gpu
 
 
 @dataclass(frozen=True)

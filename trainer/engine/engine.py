@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -18,7 +19,7 @@ from trainer.engine.reduction import Work, reduced
 from trainer.metrics.sums import Sums, add_sums, loss_metrics, total_of
 from trainer.optim.assembly import Timeline, build_optimizer
 from trainer.optim.gradients import Gradients
-from trainer.optim.optimizer import NotFiniteError, Optimizer, finite_norm
+from trainer.optim.optimizer import NotFiniteError, Optimizer, Update
 
 if TYPE_CHECKING:
     from trainer.tasks.task import Task
@@ -56,7 +57,7 @@ class Engine:
 
     def build_optimizer(self, config: Config, timeline: Timeline) -> Optimizer:
         sections = config.optimizer, config.schedule, config.update, config.sparsity
-        return build_optimizer(*sections, self._model.variables(), timeline, fused=config.devices.tuned)
+        return build_optimizer(*sections, self._model.variables(), timeline, self._model.replicas.executor)
 
     def train(self, batches: Sequence[Batch], first_number: int, optimizer: Optimizer, lap: Lap = no_lap) -> Step:
         """One update from `batches`. If anything in it is not finite, or a pass fails, no state changes.
@@ -64,14 +65,13 @@ class Engine:
         `first_number` counts the batches before these, and decides their random numbers.
         """
         replicas, update, step = self._model.replicas, optimizer.begin_update(), Step()
-        passes = Passes(self._task, self._model, self._world, self._seed, self.carried, lap)
+        passes = Passes(self._task, self._model, self._world, self._seed, self.carried, update.inbox, lap)
         clean = passes.statistics
         try:
             for work in self._rounds(passes, batches, first_number, optimizer):
-                _check_finite(work)
-                add_sums(step.sums, work.sums)
+                self._take_note(work, step, update)
                 step.rows += work.rows
-                self.idle_watch.record(work, is_used=update.add(work.gradients, replicas.values(), work.batches))
+                self.idle_watch.record(work, is_used=update.add(work.gradients, replicas.variables(), work.batches))
                 lap("update")
             self.is_applying = True
             with replicas.editing() as variables:
@@ -90,9 +90,24 @@ class Engine:
 
     def evaluate(self, batches: Iterable[Batch], as_training: bool = False) -> Sums:
         """The sums over all ranks. `as_training` measures only what the training log shows."""
-        passes = Passes(self._task, self._model, self._world, self._seed, {})
+        passes = Passes(self._task, self._model, self._world, self._seed, {}, self._model.replicas.executor.inbox())
         own = total_of(passes.evaluate(batch, number, as_training) for number, batch in enumerate(batches))
         return total_of(self._world.gather(own))
+
+    def _take_note(self, work: Work, step: Step, update: Update) -> None:
+        """Add up its sums once they are known. The optimizer checks the gradients; the rest is checked here."""
+        sums, statistics = work.sums, work.statistics
+
+        def note(has_finite_statistics: bool) -> None:
+            add_sums(step.sums, sums)
+            if not math.isfinite(loss_metrics(sums)["loss"]):
+                update.reject("the loss")
+            elif not has_finite_statistics:
+                fetched = self._model.replicas.executor.fetch(statistics)
+                update.reject(next(name for name, values in fetched.items() if not np.isfinite(values).all()))
+
+        is_finite = np.isfinite(np.concatenate(list(statistics.values()), axis=None)).all() if statistics else True
+        update.inbox.request(is_finite, note)
 
     def _rounds(self, passes: Passes, batches: Sequence[Batch], first: int, optimizer: Optimizer) -> Iterator[Work]:
         """The work of all ranks: in one piece, unless each batch must be clipped by itself."""
@@ -101,7 +116,7 @@ class Engine:
             yield from own
             return
         for works in ([work] for work in own) if optimizer.has_stages_before_accumulation() else [own]:
-            work = reduced(self._world, works, optimizer.accumulates_mean())
+            work = reduced(self._world, works, optimizer.accumulates_mean(), optimizer.executor, passes.inbox)
             passes.statistics = work.statistics
             self._model.replicas.write(work.statistics)
             yield work
@@ -114,7 +129,7 @@ class Fitter(Engine):
         return {"run.epochs": None, "run.train_steps": 1}
 
     def build_optimizer(self, config: Config, timeline: Timeline) -> Optimizer:
-        return Optimizer([], {})
+        return Optimizer([], {}, self._model.replicas.executor)
 
     def train(self, batches: Sequence[Batch], first_number: int, optimizer: Optimizer, lap: Lap = no_lap) -> Step:
         self._model.replicas.restore(self._world.from_main_rank(self._task.fit))
@@ -124,12 +139,3 @@ class Fitter(Engine):
 
 def build_engine(task: Task, model: Model, seed: int, world: World) -> Engine:
     return (Engine if task.needs_gradients else Fitter)(task, model, seed, world)
-
-
-def _check_finite(work: Work) -> None:
-    """The optimizer checks the gradients; these it cannot see."""
-    values = {"the loss": np.array([loss_metrics(work.sums)["loss"]]), **work.statistics}
-    if not np.isfinite(np.concatenate(list(values.values()), axis=None)).all():
-        for part in work.gradients.values():
-            finite_norm(part.gradients)  # a parameter's name says more, if there is one to blame
-        raise NotFiniteError(next(name for name, value in values.items() if not np.isfinite(value).all()))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +18,8 @@ from networks.proof import RANDOM_OPERATOR
 from networks.python_state import PythonState
 from networks.structure import blocks, parameters
 from networks.tuning import tune
+from networks.unrepeatable import warning_of_unrepeatable
+from networks.without_cudnn import without_cudnn
 from trainer.base.arithmetic import Arithmetic
 from trainer.base.arrays import error_text, to_device
 from trainer.base.errors import InputError, TrainerError
@@ -28,7 +30,7 @@ from trainer.base.patterns import select
 from trainer.base.seeding import derived_seed, seed_python
 from trainer.config import Config
 from trainer.engine.lookups import Lookups
-from trainer.engine.replicas import Replicas
+from trainer.engine.replicas import build_replicas
 from trainer.engine.statistics import Statistics
 from trainer.optim.assembly import Variable, copy_sources
 
@@ -51,24 +53,30 @@ class Model:
         initializer = build_initializer(config.network.initializer, config.network.initializer_args)
         initialize(self.network, initializer, config.seed, self.arithmetic)
         stop_waiting_for_towers(self.network)
-        self.carries_state, self.has_several_losses, self.tuned = False, False, config.devices.tuned
-        self.inspector = self._first_pass(config)
+        self.carries_state = self.has_several_losses = False
+        with warning_of_unrepeatable(self.network) if config.devices.avoids_cudnn else nullcontext():
+            self.inspector = self._first_pass(config)
         check_initialized(self.network)
         is_restrained = config.network.freeze_backbone or config.network.backbone_lr_scale != 1
         backbone = task.backbone_parameters(self.network) if is_restrained else ()
         self._lr_scales = dict.fromkeys(backbone, config.network.backbone_lr_scale)
         freeze(self.network, self._frozen_names(config).union(backbone if config.network.freeze_backbone else ()))
 
-        self.replicas = Replicas(self.network, contexts, in_place=config.devices.tuned)
-        self.statistics = Statistics(self.replicas, self.inspector.calls, count_rows(self._example), self.arithmetic)
+        self.replicas = build_replicas(self.network, contexts, config.devices)
+        avoids_cudnn = config.devices.avoids_cudnn
+        self.kernels: Callable[[], AbstractContextManager[None]] = without_cudnn if avoids_cudnn else nullcontext
+        """Every forward pass runs inside this."""
+        rows, uses_cudnn = count_rows(self._example), config.devices.is_gpu and not avoids_cudnn
+        self.statistics = Statistics(self.replicas, self.inspector.calls, rows, self.arithmetic, uses_cudnn)
         self.least_rows = 2 if self.statistics.names else 1  # one row has no batch statistics
         # Towers that share their batch-norm statistics compute what one tower does with all their rows.
         is_synchronised = max(synchronised_devices(self.network).values(), default=1) > 1
         self.training_towers = 1 if is_synchronised else len(contexts)
-        self.lookups = Lookups(self.network) if config.update.embedding_gradient == "indexed_slices" else None
+        has_lookups = config.update.embedding_gradient == "indexed_slices"
+        self.lookups = Lookups(self.network, self.replicas) if has_lookups else None
         self.has_user_code = self.python_state().has_user_code
         self._draws, self._position = True, (seed, contexts[0])
-        before = self.statistics.snapshot()  # on a GPU, a forward pass moves them
+        before = self.statistics.snapshot()  # with cuDNN, a forward pass moves them
         if config.devices.tuned:
             tune(self.network, self.try_forward, self.arithmetic, on_eager=self._start_seeding)
             reuse_freed_memory()
@@ -93,7 +101,7 @@ class Model:
         context = self.replicas.contexts[0]
         batch = {name: to_device(values, context) for name, values in self._example.items()}
         unnoticed = self.python_state().restored() if self.has_user_code else nullcontext()
-        with context, mx.autograd.pause(train_mode=training), unnoticed:
+        with context, mx.autograd.pause(train_mode=training), unnoticed, self.kernels():
             return self._task.forward(self.network, batch, {}, training)
 
     def metric_names(self) -> list[str]:

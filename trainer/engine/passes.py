@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from data.loader import Batch, count_rows, divide
-from trainer.base.arrays import to_device
+from trainer.base.arrays import TowerBatch
 from trainer.base.mx import mx
 from trainer.base.seeding import derived_seed
 from trainer.distributed import World
@@ -17,12 +17,13 @@ from trainer.engine.backward import differentiate, recording
 from trainer.engine.model import Model
 from trainer.engine.reduction import Work
 from trainer.metrics.sums import Sums, add_sums, loss_sums
-from trainer.optim.gradients import Weighted, average_towers, deferred
+from trainer.optim.executors.interface import Inbox
+from trainer.optim.gradients import Array, Weighted, average_towers
 
 if TYPE_CHECKING:
     from trainer.tasks.task import Output, Task
 
-Carried = dict[str, np.ndarray]
+Carried = dict[str, Array]
 """State that a task carries from batch to batch, by row of the global batch."""
 
 
@@ -34,9 +35,12 @@ def no_lap(part: str) -> None: ...
 
 
 class Passes:
-    """Batches in a row, each of which hands its state to the next."""
+    """Batches in a row, each of which hands its state to the next. Their sums are complete once `inbox` has waited."""
 
-    def __init__(self, task: Task, model: Model, world: World, seed: int, carried: Carried, lap: Lap = no_lap) -> None:
+    def __init__(
+        self, task: Task, model: Model, world: World, seed: int, carried: Carried, inbox: Inbox, lap: Lap = no_lap
+    ) -> None:
+        self.inbox = inbox
         self._task, self._model, self._world, self._seed, self._lap = task, model, world, seed, lap
         self.carried, self.statistics = carried, model.statistics.snapshot()
 
@@ -79,21 +83,23 @@ class Passes:
         shares = divide(count_rows(batch), len(self._model.replicas.contexts))
         outputs = self._forward(batch, shares, self._own_state(batch), ("evaluate", number))
         self._carry(outputs)
-        return self._measure(batch, shares, outputs, as_training)
+        sums = self._measure(batch, shares, outputs, as_training)
+        self.inbox.wait()
+        return sums
 
     def _forward(self, batch: Batch, shares: list[slice], carried: Carried, position: tuple[str, int]) -> list[Output]:
         model, training, outputs = self._model, position[0] == "train", []
         contexts, record = model.replicas.contexts, recording if model.has_user_code else mx.autograd.record
+        model.replicas.executor.flush()
         if model.lookups:
             model.lookups.clear()
         for tower, (share, context) in enumerate(zip(shares, contexts, strict=False), self._world.rank * len(contexts)):
             model.seed(derived_seed(self._seed, *position, tower), context)
-            inputs, state = (
-                {name: to_device(rows[share], context) for name, rows in part.items()} for part in (batch, carried)
-            )
+            inputs = TowerBatch({name: rows[share] for name, rows in batch.items()}, context)
+            state = model.replicas.to_tower({name: rows[share] for name, rows in carried.items()}, context)
             # Arrays and random numbers for which the user's code names no device then come from the tower's own.
             default = context if model.arithmetic.is_corrected else mx.current_context()
-            with default, record() if training else mx.autograd.pause():
+            with default, record() if training else mx.autograd.pause(), model.kernels():
                 outputs.append(self._task.forward(model.network, inputs, state, training))
         return outputs
 
@@ -109,7 +115,7 @@ class Passes:
             gradients = replicas.take_gradients(tower)
             if lookups:
                 gradients = lookups.added_to(gradients, replicas.contexts[tower])
-            sums.append(Weighted(deferred(gradients) if is_only and self._model.tuned else gradients, loss.weight))
+            sums.append(Weighted(replicas.executor.prepared(gradients) if is_only else gradients, loss.weight))
         # With several towers a gradient is dense, even when a small batch has left some idle.
         mean = average_towers(sums + [Weighted({}, 0)] * (len(replicas.contexts) - len(sums)))
         self._lap("update")
@@ -122,13 +128,20 @@ class Passes:
             self._model.replicas.take_gradients(tower)
 
     def _measure(self, batch: Batch, shares: list[slice], outputs: list[Output], training: bool) -> Sums:
-        sums = Sums()
+        sums, from_tower = Sums(), self._model.replicas.from_tower
+
+        def add(rows: Batch, weights: dict[str, float], found: dict[str, dict[str, np.ndarray]]) -> None:
+            add_sums(sums, self._task.measure(rows, found["outputs"], training))
+            for name, total in found["losses"].items():
+                add_sums(sums, loss_sums(name, float(total), weights[name]))
+
         for share, output in zip(shares, outputs, strict=True):
             rows = {name: values[share] for name, values in batch.items()}
-            results = {name: array.asnumpy() for name, array in output.outputs.items()}
-            add_sums(sums, self._task.measure(rows, results, training))
-            for name, loss in output.losses.items():
-                add_sums(sums, loss_sums(name, float(loss.values.asnumpy().sum(dtype=np.float64)), loss.weight))
+            losses = from_tower({name: loss.values for name, loss in output.losses.items()})
+            totals = {name: values.sum(dtype=np.float64) for name, values in losses.items()}
+            weights = {name: loss.weight for name, loss in output.losses.items()}
+            wanted = {"outputs": from_tower(output.outputs), "losses": totals}
+            self.inbox.request(wanted, functools.partial(add, rows, weights))
         return sums
 
     def _own_state(self, batch: Batch) -> Carried:
@@ -139,7 +152,10 @@ class Passes:
         """Every rank keeps every row's state, so any can save it. Rows that a small batch did not reach keep theirs."""
         if not self._model.carries_state:
             return
-        own = [{name: array.asnumpy() for name, array in output.state.items()} for output in outputs]
+        replicas = self._model.replicas
+        own = [replicas.from_tower(output.state) for output in outputs]
+        if self._world.size > 1:
+            own = list(map(replicas.executor.fetch, own))
         towers, before = [state for rank in self._world.gather(own) for state in rank], self.carried
         self.carried = {name: np.concatenate([state[name] for state in towers]) for name in towers[0]}
         for name in self.carried.keys() & before.keys():

@@ -1,7 +1,6 @@
 """Adding up the work of several batches and ranks, with one large all-reduce."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +8,8 @@ import numpy as np
 from trainer.distributed import World
 from trainer.engine.statistics import Snapshot
 from trainer.metrics.sums import Sums, add_sums, total_of
-from trainer.optim.gradients import Weighted, dense, times
+from trainer.optim.executors.interface import Executor, Inbox
+from trainer.optim.gradients import Array, Weighted, dense, times
 
 _Key = tuple[str | None, str]  # a loss and a parameter; None and a batch-norm statistic
 
@@ -26,9 +26,10 @@ class Work:
     batches: int = 1
 
 
-def reduced(world: World, batches: Iterable[Work], mean: bool) -> Work:
-    """The same result on every rank, as if one process had had all the rows."""
-    own, arrays, weights = Work(batches=0), dict[_Key, np.ndarray](), dict[str, float]()
+def reduced(world: World, batches: Iterable[Work], mean: bool, executor: Executor, inbox: Inbox) -> Work:
+    """The same result on every rank, as if one process had had all the rows. `inbox` completes the batches' sums."""
+    own, arrays, weights = Work(batches=0), dict[_Key, Array](), dict[str, float]()
+    sums = []
     for work in batches:
         batch_weights = {loss: part.weight for loss, part in work.gradients.items()}
         whole = {} if mean else total_of(world.gather(batch_weights))  # a sum normalises each global batch first
@@ -38,14 +39,16 @@ def reduced(world: World, batches: Iterable[Work], mean: bool) -> Work:
                 share = dense(times(gradient, factor))
                 arrays[loss, name] = arrays[loss, name] + share if (loss, name) in arrays else share
         add_sums(weights, batch_weights)
-        add_sums(own.sums, work.sums)
-        own = Work({}, work.statistics, own.sums, own.rows + work.rows, own.batches + 1)
+        sums.append(work.sums)
+        own = Work({}, work.statistics, {}, own.rows + work.rows, own.batches + 1)
+    inbox.wait()
+    own.sums = total_of(sums)
     arrays |= {(None, name): values * own.rows for name, values in own.statistics.items()}
 
     shapes = {key: array.shape for key, array in arrays.items()}
     all_shapes, all_weights, all_sums, all_rows = zip(*world.gather((shapes, weights, own.sums, own.rows)), strict=True)
     # A rank with no rows, or whose rows missed a branch, has no gradient there and adds zeros.
-    totals = _summed(world, arrays, {key: shape for shapes in all_shapes for key, shape in shapes.items()})
+    totals = executor.all_reduce(arrays, {key: shape for each in all_shapes for key, shape in each.items()}, world.sum)
     rows, gradients = sum(all_rows), {loss: Weighted({}, weight) for loss, weight in total_of(all_weights).items()}
     statistics = {}
     for (owner, name), total in totals.items():
@@ -55,15 +58,3 @@ def reduced(world: World, batches: Iterable[Work], mean: bool) -> Work:
             total /= np.float32((gradients[owner].weight or 1) if mean else 1)
             gradients[owner].gradients[name] = total
     return Work(gradients, statistics, total_of(all_sums), rows, own.batches)
-
-
-def _summed(
-    world: World, arrays: Mapping[_Key, np.ndarray], shapes: Mapping[_Key, tuple[int, ...]]
-) -> dict[_Key, np.ndarray]:
-    edges = np.cumsum([0, *map(math.prod, shapes.values())])
-    buffer = np.zeros(edges[-1], np.float32)
-    views = {key: buffer[edges[at] : edges[at + 1]].reshape(shape) for at, (key, shape) in enumerate(shapes.items())}
-    for key, array in arrays.items():
-        views[key][...] = array
-    world.sum(buffer)
-    return views

@@ -10,12 +10,15 @@ from networks.inspection import Call
 from networks.layers import BatchNorm
 from trainer.base.arithmetic import Arithmetic
 from trainer.engine.replicas import Replicas
+from trainer.optim.gradients import Array, choose
 
-Snapshot = dict[str, np.ndarray]
+Snapshot = dict[str, Array]
 
 
 class Statistics:
-    def __init__(self, replicas: Replicas, calls: Sequence[Call], rows: int, arithmetic: Arithmetic) -> None:
+    def __init__(
+        self, replicas: Replicas, calls: Sequence[Call], rows: int, arithmetic: Arithmetic, uses_cudnn: bool
+    ) -> None:
         """`calls` are those of a forward pass over `rows` rows."""
         self._replicas, self._arithmetic = replicas, arithmetic
         self.names = [
@@ -32,9 +35,11 @@ class Statistics:
         self._unbiased = {names[id(use.variance)]: use for use in self.normalisations if use.is_unbiased}
         if not arithmetic.is_corrected:
             self._unbiased = self._unbiased_at_any_rank(calls, names)
+        # cuDNN makes Bessel's correction to every variance, and MXNet's own kernels to none.
+        self._by_cudnn = {names[id(use.variance)]: use for use in self.normalisations if uses_cudnn and use.has_cudnn}
 
     def snapshot(self, tower: int = 0) -> Snapshot:
-        return {name: self._replicas.read(name, tower).copy() for name in self.names}
+        return self._replicas.snapshot(self.names, tower)
 
     def of_towers(self, count: int) -> list[Snapshot]:
         return [self.snapshot(tower) for tower in range(count)]
@@ -42,13 +47,16 @@ class Statistics:
     def merged(self, before: Snapshot, moved: list[Snapshot]) -> list[Snapshot]:
         """`moved`, with what one more loss has moved. On a CPU, a backward pass moves only what it reaches."""
         merged = [
-            {name: now[name] if np.array_equal(first[name], old) else first[name] for name, old in before.items()}
+            {name: choose(np.array_equal(first[name], old), now[name], first[name]) for name, old in before.items()}
             for first, now in zip(moved, self.of_towers(len(moved)), strict=True)
         ]
         if self._arithmetic.is_corrected:
             return merged
+        fetch = self._replicas.executor.fetch
         for name in before:
-            if any(not np.array_equal(ours[name], first[name]) for ours, first in zip(merged, moved, strict=True)):
+            if not all(
+                fetch(np.array_equal(ours[name], first[name])) for ours, first in zip(merged, moved, strict=True)
+            ):
                 self._arithmetic.note(f"{name} does not move, as only the first loss moves statistics")
         return moved
 
@@ -61,21 +69,21 @@ class Statistics:
         after = {}
         for name, old in before.items():
             moved = [self._corrected(name, old, tower[name], count) for tower, count in zip(towers, rows, strict=True)]
-            after[name] = np.average(moved, axis=0, weights=rows).astype(old.dtype) if rows[1:] else moved[0]
+            after[name] = _weighted_mean(moved, rows).astype(old.dtype) if rows[1:] else moved[0]
         return after
 
-    def _corrected(self, name: str, old: np.ndarray, new: np.ndarray, rows: int) -> np.ndarray:
-        uses, moves = self._uses.get(name, ()), 1
-        if self._arithmetic.is_corrected:
-            if rows == 1 and any(use.values_per_row <= 1 for use in uses):
-                return old  # one value has no variance
-            moves = len(uses)
-            if name in self._unbiased and np.array_equal(old, new):
-                return old  # this batch took another branch
-        if use := self._unbiased.get(name):
-            # Bessel's correction of the batch's share.
-            return new + (new - use.momentum**moves * old) / max(rows * use.values_per_row - 1, 1)
-        return new
+    def _corrected(self, name: str, old: Array, new: Array, rows: int) -> Array:
+        uses, is_corrected = self._uses.get(name, ()), self._arithmetic.is_corrected
+        if is_corrected and rows == 1 and any(use.values_per_row <= 1 for use in uses):
+            return old  # one value has no variance
+        if (name in self._unbiased) == (name in self._by_cudnn):
+            return new
+        # Bessel's correction of the batch's share is made, or cuDNN's is taken back.
+        use = self._unbiased.get(name) or self._by_cudnn[name]
+        share, count = new - use.momentum ** (len(uses) if is_corrected else 1) * old, rows * use.values_per_row
+        corrected = new + share / max(count - 1, 1) if name in self._unbiased else new - share / count
+        # A variance that has not moved belongs to a branch that this batch did not take.
+        return choose(np.array_equal(old, new), old, corrected) if is_corrected else corrected
 
     def _unbiased_at_any_rank(self, calls: Sequence[Call], names: dict[int, str]) -> dict[str, Normalisation]:
         """Arithmetic 1 corrects every fused layer, and counts rows that were folded into the first axis twice."""
@@ -89,3 +97,8 @@ class Statistics:
             ):
                 self._arithmetic.note(f"the moving variance of {use.name} takes a correction that is not TensorFlow's")
         return earlier
+
+
+def _weighted_mean(arrays: Sequence[Array], weights: Sequence[int]) -> Array:
+    first, *others = (array.astype(np.float64) * weight for array, weight in zip(arrays, weights, strict=True))
+    return sum(others, first) / sum(weights)

@@ -1,1 +1,1 @@
-"""TensorFlow 1's update, on NumPy arrays: gradients -> stages -> accumulation -> stages -> rule -> post_updates."""
+"""TensorFlow 1's update, on any executor: gradients -> stages -> accumulation -> stages -> rule -> post_updates."""

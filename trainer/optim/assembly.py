@@ -11,6 +11,7 @@ from trainer.base.errors import InputError, unknown_name
 from trainer.base.patterns import select
 from trainer.base.settings import build, field_types, in_steps, plain
 from trainer.optim.accumulation import Total
+from trainer.optim.executors.interface import Executor
 from trainer.optim.group import Group, RuleState
 from trainer.optim.optimizer import Optimizer
 from trainer.optim.post_update import CheckpointAverage, MovingAverage, PostUpdate, ScopeCopy, Sparsity
@@ -60,7 +61,7 @@ def build_optimizer(
     sparsity: SparsitySettings,
     variables: Mapping[str, Variable],
     timeline: Timeline,
-    fused: bool = False,
+    executor: Executor,
 ) -> Optimizer:
     trainable = {name: variable for name, variable in variables.items() if variable.trainable}
     if not trainable:
@@ -77,15 +78,15 @@ def build_optimizer(
 
     post_updates: dict[str, PostUpdate] = {}
     if sparsity.target:
-        post_updates["sparsity"] = _sparsity(sparsity, trainable, timeline)
+        post_updates["sparsity"] = _sparsity(sparsity, trainable, timeline, executor)
     for number, copy in enumerate(update.copies):
         sources = copy_sources(copy, {name: variable.shape for name, variable in variables.items()})
         post_updates[f"copy{number}"] = ScopeCopy(sources, max(timeline.steps(copy.every), 1), copy.blend)
     if update.ema:
-        post_updates["average"] = MovingAverage(list(trainable), update.ema, update.ema_warmup, fused)
+        post_updates["average"] = MovingAverage(list(trainable), update.ema, update.ema_warmup, executor)
     elif update.average_checkpoints > 1:
         post_updates["average"] = CheckpointAverage(list(trainable), update.average_checkpoints, timeline.steps_per_val)
-    return Optimizer(groups, post_updates, fused)
+    return Optimizer(groups, post_updates, executor)
 
 
 def check_settings(optimizer: OptimizerSettings, schedule: ScheduleSettings, update: UpdateSettings) -> None:
@@ -262,7 +263,9 @@ def _masks(settings: OptimizerSettings, names: list[str]) -> list[Stage]:
     return stages
 
 
-def _sparsity(settings: SparsitySettings, variables: Mapping[str, Variable], timeline: Timeline) -> Sparsity:
+def _sparsity(
+    settings: SparsitySettings, variables: Mapping[str, Variable], timeline: Timeline, executor: Executor
+) -> Sparsity:
     matrices = [name for name, variable in variables.items() if len(variable.shape) > 1]
     names = select(settings.pattern, variables, "sparsity.pattern") if settings.pattern else matrices
     begin = timeline.steps(settings.begin)
@@ -273,4 +276,4 @@ def _sparsity(settings: SparsitySettings, variables: Mapping[str, Variable], tim
             f"begin ({begin}) <= end ({end}) <= the run's length ({timeline.total_steps} steps)."
         )
     every = max(timeline.steps(settings.every), 1)
-    return Sparsity(names, settings.initial, settings.target, begin, end, every, settings.exponent)
+    return Sparsity(names, settings.initial, settings.target, begin, end, every, settings.exponent, executor)

@@ -1,7 +1,8 @@
-"""The rules' arithmetic. It runs on whole arrays in NumPy, and compiled on one value at a time.
+"""The rules' arithmetic. It runs on whole arrays in NumPy, compiled on one value at a time, and traced for a device.
 
 Each takes the gradient, three slots, the rate and up to four constants. It returns what to subtract from the weights,
 and the new slots. No number is written out here, as it would make the compiled arithmetic float64.
+A formula may branch on its constants, but not on the gradient or a slot.
 """
 
 from collections.abc import Callable

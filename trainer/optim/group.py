@@ -9,7 +9,7 @@ import numpy as np
 from trainer.base.arithmetic import Arithmetic
 from trainer.optim.accumulation import Total
 from trainer.optim.fused import Deferred
-from trainer.optim.gradients import Gradient, Gradients, Rows, Variables, Weighted, dense, summed
+from trainer.optim.gradients import Array, Gradient, Gradients, Rows, Variables, Weighted, dense, summed
 from trainer.optim.rules import Rule, Slots
 from trainer.optim.schedules import Rate
 from trainer.optim.stages import Stage, run_stages
@@ -25,7 +25,7 @@ class RuleState:
     slots: dict[str, Slots] = field(default_factory=dict)
     count: int = 0
 
-    def apply(self, name: str, weights: np.ndarray, gradient: Gradient, lr: float, decay: float, l2: float = 0) -> None:
+    def apply(self, name: str, weights: Array, gradient: Gradient, lr: float, decay: float, l2: float = 0) -> None:
         if name not in self.slots:
             self.slots[name] = {slot: np.full_like(weights, start) for slot, start in self.rule.initial_slots().items()}
         slots = [self.slots[name][slot] for slot in self.rule.initial_slots()]
@@ -33,10 +33,10 @@ class RuleState:
         if isinstance(gradient, Deferred):
             gradient.apply(self.rule.formula, weights, slots, 1 - decay, lr, *constants)
             return
+        rows = gradient.merged() if isinstance(gradient, Rows) else None
         if decay:  # as in tf.contrib.opt, only the rows of a sparse gradient decay
-            weights[gradient.indices if isinstance(gradient, Rows) else ...] *= 1 - decay
-        rows = gradient.merged() if isinstance(gradient, Rows) and self.rule.lazy else None
-        where, values = (rows.indices, rows.values) if rows else (..., dense(gradient))
+            weights[rows.indices if rows else ...] *= 1 - decay
+        where, values = (rows.indices, rows.values) if rows and self.rule.lazy else (..., dense(rows or gradient))
         first, second, third = [*(slot[where] for slot in slots), None, None, None][:3]
         change, *moved = self.rule.formula(values, first, second, third, lr, constants)
         weights[where] -= change

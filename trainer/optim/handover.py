@@ -47,6 +47,7 @@ def take_over(optimizer: Optimizer, handover: Handover, variables: Variables) ->
             group.total = group.total.restored(handover.totals[group.name])
     for name, post_update in optimizer.post_updates.items():
         post_update.take_over(handover.post_updates.get(name, {}), variables, handover.step)
+    optimizer.place_state()
 
     had_averages = any(isinstance(each, np.ndarray) for each in handover.post_updates.get("average", {}).values())
     has_averages = isinstance(optimizer.post_updates.get("average"), MovingAverage)

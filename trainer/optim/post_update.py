@@ -6,12 +6,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from trainer.optim.fused import Deferred, blend
-from trainer.optim.gradients import Variables
+from trainer.optim.executors.interface import Executor
+from trainer.optim.gradients import Array, Variables
 
 
 class PostUpdate(Protocol):
-    state: dict[str, np.ndarray]
+    state: dict[str, Array]
 
     def __call__(self, variables: Variables, step: int) -> None:
         """`step` is the number of finished updates; it is 0 once, before the first."""
@@ -31,7 +31,8 @@ class Sparsity:
     end: int
     every: int
     exponent: float
-    state: dict[str, np.ndarray] = field(default_factory=dict)  # by name, True where a weight is pruned
+    executor: Executor
+    state: dict[str, Array] = field(default_factory=dict)  # by name, True where a weight is pruned
 
     def share(self, step: int) -> float:
         remaining = max(self.end - step, 0) / max(self.end - self.begin, 1)
@@ -54,11 +55,14 @@ class Sparsity:
                 np.putmask(variables[name], pruned, 0)
 
     def _grow_masks(self, variables: Variables, step: int) -> None:
+        """On the host, as MXNet's sorting does not keep the order of equal values."""
+        masks = self.executor.fetch(self.state)
         for name in self.names:
-            weights = variables[name]
-            pruned = self.state.setdefault(name, np.zeros(weights.shape, bool))
+            weights = self.executor.fetch(variables[name])
+            pruned = masks.setdefault(name, np.zeros(weights.shape, bool))
             order = np.argsort(np.where(pruned, -1, np.abs(weights)), axis=None, kind="stable")
             pruned.flat[order[: round(self.share(step) * weights.size)]] = True
+        self.state = self.executor.place(masks)
 
 
 @dataclass
@@ -68,7 +72,7 @@ class ScopeCopy:
     sources: Mapping[str, str]  # by target
     every: int
     blend: float
-    state: dict[str, np.ndarray] = field(default_factory=dict)
+    state: dict[str, Array] = field(default_factory=dict)
 
     def __call__(self, variables: Variables, step: int) -> None:
         if step % self.every:
@@ -90,7 +94,7 @@ class MovingAverage:
     names: Sequence[str]
     decay: float
     warmup: bool
-    fused: bool = False
+    executor: Executor
     state: dict[str, Any] = field(default_factory=dict)
 
     def __call__(self, variables: Variables, step: int) -> None:
@@ -98,17 +102,15 @@ class MovingAverage:
             self.state = {name: variables[name].copy() for name in self.names}
         decay = min(self.decay, (1 + step) / (10 + step)) if self.warmup else self.decay
         for name, average in self.state.items():
-            if self.fused and Deferred.suits(average):
-                blend(average, variables[name], 1 - decay)
-            else:
-                average -= (1 - decay) * (average - variables[name])
+            self.executor.blend(average, variables[name], 1 - decay)
 
     def take_over(self, state: Mapping[str, Any], variables: Variables, step: int) -> None:
         self.state = {
-            name: np.array(state.get(name, variables[name]), variables[name].dtype, order="C") for name in self.names
+            name: np.array(state[name], variables[name].dtype, order="C") if name in state else variables[name].copy()
+            for name in self.names
         }
 
-    def averages(self, variables: Variables, step: int) -> dict[str, np.ndarray]:
+    def averages(self, variables: Variables, step: int) -> dict[str, Array]:
         return {name: values.copy() for name, values in self.state.items()}
 
 
@@ -133,7 +135,7 @@ class CheckpointAverage:
             if isinstance(weights, Mapping)  # not a moving average's
         }
 
-    def averages(self, variables: Variables, step: int) -> dict[str, np.ndarray]:
+    def averages(self, variables: Variables, step: int) -> dict[str, Array]:
         earlier = [weights for taken, weights in self.state.items() if int(taken) < step][1 - self.count :]
         return {
             name: sum((weights[name] for weights in earlier), variables[name]) / np.float32(len(earlier) + 1)

@@ -1,6 +1,5 @@
 """Stages: pure functions from gradients to gradients. None changes its arguments or keeps state."""
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,9 +7,11 @@ from typing import Protocol
 import numpy as np
 
 from trainer.optim.gradients import (
+    Array,
     Gradient,
     Gradients,
     Rows,
+    Scalar,
     Variables,
     clipped,
     decayed,
@@ -64,8 +65,8 @@ class ClipByNorm:
         return {name: self._clip(gradient) for name, gradient in gradients.items()}
 
     def _clip(self, gradient: Gradient) -> Gradient:
-        norm = math.sqrt(squared_norm(gradient))
-        return gradient if norm <= self.clip_norm else times(gradient, self.clip_norm / norm)
+        factor = _clipping_factor(np.sqrt(squared_norm(gradient)), self.clip_norm)
+        return gradient if _is_surely_one(factor) else times(gradient, factor)
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,18 @@ class ClipByGlobalNorm:
 
     def __call__(self, gradients: Gradients, variables: Variables, losses: int = 1) -> Gradients:
         norm = global_norm(gradients)
-        if norm <= self.clip_norm:
-            return gradients
-        return scaled(gradients, self.clip_norm / norm if math.isfinite(norm) else math.nan)
+        factor = _clipping_factor(norm, self.clip_norm) + (norm - norm)
+        return gradients if _is_surely_one(factor) else scaled(gradients, factor)
+
+
+def _clipping_factor(norm: Scalar, limit: float) -> Scalar:
+    factor = limit / np.maximum(norm, limit)
+    return float(factor) if isinstance(factor, float) else factor  # NumPy's own float could widen the gradient
+
+
+def _is_surely_one(factor: Scalar) -> bool:
+    """The host can see that nothing is to be clipped. A device multiplies by 1."""
+    return isinstance(factor, float) and factor == 1
 
 
 @dataclass(frozen=True)
@@ -94,7 +104,7 @@ class MaskSmallWeights:
             name: self._mask(gradients[name], variables[name]) for name in gradients if name in self.names
         }
 
-    def _mask(self, gradient: Gradient, weights: np.ndarray) -> Gradient:
+    def _mask(self, gradient: Gradient, weights: Array) -> Gradient:
         size = np.abs(weights[gradient.indices] if isinstance(gradient, Rows) else weights)
         kept = size > self.threshold if self.inclusive else size >= self.threshold
         return mapped(lambda values: values * kept, gradient)

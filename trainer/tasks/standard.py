@@ -67,7 +67,10 @@ class StandardTask(Task):
         if self.spec and name not in (*(names := list(self.spec.networks)), FROM_PYTHON):
             valid = ", ".join([*names[:8], *(["..."] if names[8:] else []), "FILE.py:FUNC"])
             raise InputError(f"The network {name} does not suit {self.name} on {self.spec.data_kind}. Valid: {valid}.")
-        return build_network(name, num_outputs, arguments)
+        network = build_network(name, num_outputs, arguments)
+        if hasattr(network, "is_as_on_gpu"):  # it has a shortcut for the CPU
+            network.is_as_on_gpu = self.config.devices.is_as_on_gpu
+        return network
 
     def loader(
         self, split: str, size: int, make_batch: Callable[[BatchRequest], Batch], workers: int = 0, **options: Any

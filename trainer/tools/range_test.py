@@ -78,13 +78,12 @@ def _losses(trainer: Trainer, updates: Iterator[list[Batch]], rates: list[float]
     config = trainer.config
     settings, update = replace(config.optimizer, lr=rates[0]), replace(config.update, ema=None, average_checkpoints=1)
     schedule = ScheduleSettings("constant")
-    optimizer = build_optimizer(
-        settings, schedule, update, SparsitySettings(), trainer.model.variables(), trainer.timeline
-    )
+    variables, executor = trainer.model.variables(), trainer.optimizer.executor
+    optimizer = build_optimizer(settings, schedule, update, SparsitySettings(), variables, trainer.timeline, executor)
     if not (swept := [group for group in optimizer.groups if group.rate.base == rates[0]]):
         raise InputError("Every group of parameters names a rate of its own, so --lr has no effect to test.")
-    with trainer.model.replicas.editing() as variables:
-        optimizer.start(variables)
+    with trainer.model.replicas.editing() as weights:
+        optimizer.start(weights)
     for number, (rate, batches) in enumerate(zip(rates, updates, strict=False)):
         for group in swept:
             group.rate = Rate(rate, Constant())

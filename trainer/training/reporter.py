@@ -196,7 +196,7 @@ class Reporter:
             arrays = {f"weights/{name}": self._state.model.replicas.read(name) for name in step.gradients}
             for name, gradient in step.gradients.items():
                 arrays[f"gradients/{name}"] = gradient.values if isinstance(gradient, Rows) else dense(gradient)
-            self._board.histograms(self._state.step, arrays)
+            self._board.histograms(self._state.step, self._state.optimizer.executor.fetch(arrays))
 
     def _sparsity(self) -> dict[str, float]:
         """The share of zeros among the weights that are pruned or masked."""

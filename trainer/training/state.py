@@ -14,6 +14,7 @@ from trainer.base.mx import mx
 from trainer.checkpoints.checkpoint import Checkpoint, encode
 from trainer.config import Config
 from trainer.config.changes import allowed_changes, saved_config
+from trainer.distributed.devices import card_names
 from trainer.engine.engine import Engine
 from trainer.engine.model import Model
 from trainer.metrics.sums import restored_sums, saved_sums
@@ -26,7 +27,7 @@ from trainer.training.progress import Progress
 
 log = logging.getLogger(__name__)
 
-_DECIDES_BITS = ("threads", "towers", "ranks", "cpu", "tuned", "mxnet", "numpy")
+_DECIDES_BITS = ("threads", "towers", "ranks", "cpu", "tuned", "update", "gpu", "deterministic", "mxnet", "numpy")
 
 
 def describe_environment(config: Config, model: Model, threads: int, ranks: int) -> dict[str, Any]:
@@ -40,6 +41,9 @@ def describe_environment(config: Config, model: Model, threads: int, ranks: int)
         "towers": [context.device_type for context in model.replicas.contexts],
         "ranks": ranks,
         "tuned": config.devices.tuned,
+        "update": "device" if config.devices.updates_on_device else "host",
+        "gpu": card_names(model.replicas.contexts),
+        "deterministic": config.devices.deterministic or not config.devices.is_gpu,
     }
 
 
@@ -71,7 +75,8 @@ class TrainingState:
         return self.optimizer.global_step
 
     def encode(self) -> dict[str, bytes]:
-        replicas, averages = self.model.replicas, self.optimizer.averages(self.model.replicas.values())
+        replicas = self.model.replicas
+        averages = replicas.executor.fetch(self.optimizer.averages(replicas.variables()))
         weights = replicas.exported(averages)
         # A finite gradient can still overflow a weight, and such a checkpoint must not displace sound ones.
         trained = (name for group in self.optimizer.groups for name in group.lr_scales)
@@ -82,7 +87,7 @@ class TrainingState:
             "data": self.data,
             "progress": asdict(replace(self.progress, unlogged=saved_sums(self.progress.unlogged))),
             "optimizer": self.optimizer.state_dict(),
-            "carried": self.engine.carried,
+            "carried": replicas.executor.fetch(self.engine.carried),
             "raw_weights": {name: replicas.read(name) for name in averages},
         }
         return encode(weights, state)
@@ -95,7 +100,9 @@ class TrainingState:
         check_resumed_data(state["data"], self.data)
         for change in changes:
             log.info("Changed on resume: %s", change)
-        environment = checkpoint.manifest["environment"]
+        environment = (
+            self.environment | {"update": "host"} | checkpoint.manifest["environment"]
+        )  # for the first release's
         if changed := [
             f"{key} {environment[key]} -> {self.environment[key]}"
             for key in _DECIDES_BITS

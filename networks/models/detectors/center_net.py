@@ -18,6 +18,7 @@ from networks.models.detectors.detector import (
     weight_of,
 )
 from networks.models.zoo import gluoncv, model_zoo
+from trainer.base.arrays import on_host
 from trainer.base.mx import Block, NDArray, NDArrays, mx
 from trainer.base.settings import setting
 
@@ -68,8 +69,8 @@ class CenterNet(Detector):
     def summed_loss(self, outputs: Sequence[NDArray], targets: NDArrays) -> NDArray:
         (logits, sizes, offsets), losses = outputs, gluoncv("loss")
         heat = logits.sigmoid().clip(_LEAST_HEAT, 1 - _LEAST_HEAT)
-        centres = max((targets["heat"] == 1).sum().asscalar(), 1)
-        cells = max(targets["size_mask"].sum().asscalar() / 2, 1)
+        centres = max(np.count_nonzero(on_host(targets, "heat") == 1), 1)
+        cells = max(on_host(targets, "size_mask").sum() / 2, 1)
         size_loss = self._size_loss(losses.MaskedL1Loss(), sizes, targets["box_sizes"], targets["size_mask"])
         offset_loss = losses.MaskedL1Loss()(offsets, targets["offsets"], targets["offset_mask"])
         heat_loss = losses.HeatmapFocalLoss(from_logits=True)(heat, targets["heat"])

@@ -16,6 +16,7 @@ from networks.models.detectors.detector import (
     weight_of,
 )
 from networks.models.zoo import gluoncv
+from trainer.base.arrays import on_host
 from trainer.base.internals import offset_scales
 from trainer.base.mx import Block, NDArray, NDArrays, mx
 
@@ -72,7 +73,7 @@ class SSD(Detector):
     def summed_loss(self, outputs: Sequence[NDArray], targets: NDArrays) -> NDArray:
         loss = gluoncv("loss").SSDMultiBoxLoss(_NEGATIVES, min_hard_negatives=_NEGATIVES)
         (total,), _, _ = loss(outputs[0], outputs[1], targets["anchor_classes"], targets["offsets"])
-        return total * max((targets["anchor_classes"] > 0).sum().asscalar(), 1)
+        return total * max(np.count_nonzero(on_host(targets, "anchor_classes") > 0), 1)
 
     def candidates(self, F: Any, outputs: Sequence[Any]) -> Candidates:
         logits, offsets, anchors = outputs

@@ -25,7 +25,7 @@ def softmax_loss(
     """`mask` is 1 for the labels that count, and else 0."""
     smoothing, context = (config.loss.label_smoothing, config.loss.smoothing, training), logits.context
     other = share_of_each_class(logits.shape[-1], *smoothing)
-    if config.devices.tuned and context.device_type == "cpu" and logits.dtype == np.float32:
+    if config.devices.takes_cpu_shortcuts and context.device_type == "cpu" and logits.dtype == np.float32:
         found = fused_softmax(logits, labels.asnumpy(), mask, other)
         return Scored(
             Loss(to_device(found.losses, context), weight, (logits, found.gradient)),

@@ -18,7 +18,7 @@ from data.labels import abridged
 from data.loader import Batch, Loader
 from networks.models.detectors.detector import Detector, Finder, Objects, Selection, TargetMaker
 from networks.models.detectors.zoo import as_detector, backbone_names
-from trainer.base.arrays import error_text
+from trainer.base.arrays import error_text, on_host
 from trainer.base.errors import BadInput, InputError
 from trainer.base.imports import import_extra
 from trainer.base.mx import Block, Context, NDArray, NDArrays, mx
@@ -146,7 +146,7 @@ class Detection(AnnotatedTask[Boxes]):
                 "Give the --network that they were trained with."
             )
         outputs = network(batch["inputs"])
-        losses = {"loss": Loss(network.summed_loss(outputs, batch), float(batch["weight"].sum().asscalar()))}
+        losses = {"loss": Loss(network.summed_loss(outputs, batch), float(on_host(batch, "weight").sum()))}
         if training:
             return Output(losses)
         selected = self._selection(network)(mx.nd, network.candidates(mx.nd, outputs), len(self.classes))

@@ -14,6 +14,7 @@ from data.files.lines import files_of, input_lines
 from data.loader import Batch, Loader
 from data.text.corpus import Text, Unit, Vocabulary, Windows, tokenize
 from data.text.discovery import describe, find_corpus, find_split, read_corpus
+from trainer.base.arrays import on_host
 from trainer.base.errors import BadInput, InputError
 from trainer.base.mx import Block, Context, NDArray, NDArrays, mx
 from trainer.base.seeding import generator
@@ -76,7 +77,7 @@ class LanguageModel(StandardTask):
         return self.named_network(len(self.vocabulary))
 
     def forward(self, network: Block, batch: NDArrays, state: NDArrays, training: bool) -> Output:
-        tokens, targets, real = batch["tokens"], batch["targets"], batch["real"].asnumpy()
+        tokens, targets, real = batch["tokens"], batch["targets"], on_host(batch, "real")
         before = [state[name] for name in _state_names(state)] or first_state(network, len(tokens), tokens.context)
         logits, after = run_model(network, tokens, before)
         checked_output(logits, "batch, time, vocabulary", (*tokens.shape, len(self.vocabulary)))

@@ -14,6 +14,7 @@ from data.images import NAMED_DATASETS, ImageBatches, ImageData, ImageSet, open_
 from data.images.augmentation import MIXING
 from data.loader import Batch, BatchRequest, Loader
 from data.splits import SPLITS
+from trainer.base.arrays import on_host
 from trainer.base.errors import InputError
 from trainer.base.mx import Block, Context, NDArray, NDArrays
 from trainer.base.user_code import is_reference
@@ -105,7 +106,8 @@ class MultiTask(ImageTask):
             if (labels := batch.get(head.key)) is not None:
                 is_own = (labels != NO_LABEL).astype("float32")
                 values = self._loss(logits[:, head.logits], labels, training)  # `pick` reads NO_LABEL as 0
-                losses[head.name] = Loss(values * is_own * head.weight, float(is_own.sum().asscalar()))
+                count = np.count_nonzero(on_host(batch, head.key) != NO_LABEL)
+                losses[head.name] = Loss(values * is_own * head.weight, float(count))
         return Output(losses, {"logits": logits})
 
     def measure(self, batch: Batch, outputs: Mapping[str, np.ndarray], training: bool) -> Sums:

@@ -16,7 +16,7 @@ from data.loader import Batch, BatchRequest, Loader
 from data.randomness import sample_draws
 from data.splits import SPLITS
 from data.vectors import Vector, read_vectors
-from trainer.base.arrays import to_device
+from trainer.base.arrays import on_host, to_device
 from trainer.base.errors import BadInput, InputError
 from trainer.base.mx import Block, Context, NDArray, NDArrays, mx
 from trainer.base.seeding import generator
@@ -71,7 +71,7 @@ class PolicyGradient(StandardTask):
     def forward(self, network: Block, batch: NDArrays, state: NDArrays, training: bool) -> Output:
         context, settings = batch["seeds"].context, self.settings
         explores = training or settings.evaluation == "sampled"
-        episodes = self._play(network, context, batch["seeds"].asnumpy().tolist(), explores)
+        episodes = self._play(network, context, on_host(batch, "seeds").tolist(), explores)
         history = state["history"].asnumpy() if state else np.zeros((len(episodes), 3))
         returns = [discounted(episode.rewards, settings.discount) for episode in episodes]
         advantages, history = normalised(returns, history)

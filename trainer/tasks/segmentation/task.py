@@ -18,9 +18,9 @@ from data.masks.class_lists import ClassList, read_class_file
 from data.masks.decoding import unpacked
 from networks.heads import head_names
 from networks.models.segmenters import fit_to_size
-from networks.pixel_losses import pixel_loss
+from networks.pixel_losses import pixel_loss, pixel_losses_on_device
 from networks.structure import main_output, parameters
-from trainer.base.arrays import to_device
+from trainer.base.arrays import on_host, to_device
 from trainer.base.errors import InputError, unknown_name
 from trainer.base.mx import Block, Context, NDArray, NDArrays, mx
 from trainer.base.user_code import is_reference
@@ -126,21 +126,27 @@ class Segmentation(AnnotatedTask[Mask]):
     # A step
 
     def forward(self, network: Block, batch: NDArrays, state: NDArrays, training: bool) -> Output:
-        inputs, masks = batch["inputs"], batch["masks"].asnumpy()
+        inputs, masks = batch["inputs"], on_host(batch, "masks")
         heads = checked_heads(network(inputs), len(inputs), len(self.classes))
         auxiliary = heads[1:] if training else []
         weighted = [(heads[0], 1.0), *((head, self.settings.aux_weight) for head in auxiliary)]
         is_own = is_reference(self.config.loss.name or "")
         loss, correct = self._own_loss(weighted, masks, training) if is_own else self._loss(weighted, masks, training)
         if training:
-            return Output({"loss": loss}, {"correct": to_device(correct, inputs.context)})
+            return Output({"loss": loss}, {"correct": correct})
         return Output({"loss": loss}, {"logits": in_frame(mx.nd, heads[0], masks.shape[1:])})
 
-    def _loss(self, heads: list[tuple[NDArray, float]], masks: np.ndarray, training: bool) -> tuple[Loss, np.ndarray]:
+    def _loss(self, heads: list[tuple[NDArray, float]], masks: np.ndarray, training: bool) -> tuple[Loss, NDArray]:
         """Also counts the right pixels of each picture."""
         if (name := self.config.loss.name or LOSSES[0]) not in LOSSES:
             raise unknown_name("segmentation loss", name, [*LOSSES, "FILE.py:FUNC"])
         weights = (self._class_weights if training else np.ones(len(self.classes))) * ("cross_entropy" in name)
+        counted = int((masks != VOID).sum())
+        if self.config.devices.is_as_on_gpu:
+            found = [
+                pixel_losses_on_device(head, masks, share * weights, share * ("dice" in name)) for head, share in heads
+            ]
+            return Loss(mx.nd.add_n(*(totals for totals, _ in found)), counted), found[0][1]
         scored = [
             [
                 pixel_loss(logits, mask, share * weights, share * ("dice" in name))
@@ -151,17 +157,15 @@ class Segmentation(AnnotatedTask[Mask]):
         context, totals = heads[0][0].context, np.sum([[each.total for each in head] for head in scored], axis=0)
         gradient = np.concatenate([each.gradient.ravel() for head in scored for each in head])
         outputs = mx.nd.concat(*(head.reshape(-1) for head, _ in heads), dim=0)
-        loss = Loss(to_device(totals, context), int((masks != VOID).sum()), (outputs, to_device(gradient, context)))
-        return loss, np.array([each.correct for each in scored[0]], np.int32)
+        loss = Loss(to_device(totals, context), counted, (outputs, to_device(gradient, context)))
+        return loss, to_device(np.array([each.correct for each in scored[0]], np.int32), context)
 
-    def _own_loss(
-        self, heads: list[tuple[NDArray, float]], masks: np.ndarray, training: bool
-    ) -> tuple[Loss, np.ndarray]:
+    def _own_loss(self, heads: list[tuple[NDArray, float]], masks: np.ndarray, training: bool) -> tuple[Loss, NDArray]:
         """It gets logits of the masks' size, and -1 for void, as GluonCV's losses do."""
         framed = [(in_frame(mx.nd, head, masks.shape[1:]), share) for head, share in heads]
         labels = to_device(np.where(masks == VOID, np.float32(-1), masks), heads[0][0].context)
         values = sum(share * self._users_loss(logits, labels, training) for logits, share in framed)
-        correct = (framed[0][0].asnumpy().argmax(axis=1) == masks).sum(axis=(1, 2), dtype=np.int32)
+        correct = (framed[0][0].detach().argmax(axis=1) == labels).sum(axis=(1, 2)).astype(np.int32)
         return Loss(values, len(masks)), correct
 
     @functools.cached_property

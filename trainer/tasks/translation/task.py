@@ -14,7 +14,7 @@ from data.parallel.corpora import open_corpora, open_test_corpus, with_validatio
 from data.parallel.corpus import Corpus
 from data.parallel.discovery import Languages
 from data.parallel.subwords import PADDING, START, Subwords, fit_subwords
-from trainer.base.arrays import to_device
+from trainer.base.arrays import on_host, to_device
 from trainer.base.errors import BadInput, InputError
 from trainer.base.mx import Block, Context, NDArrays
 from trainer.config import Config
@@ -68,13 +68,13 @@ class Translation(StandardTask):
         return self.named_network(len(self.subwords))
 
     def forward(self, network: Block, batch: NDArrays, state: NDArrays, training: bool) -> Output:
-        source, target = batch["source"], batch["target"].asnumpy()
+        source, target = batch["source"], on_host(batch, "target")
         so_far = np.where(target == PADDING, PADDING, np.insert(target[:, :-1], 0, START, axis=1))
         logits = network(source, to_device(so_far, source.context))
         checked_output(logits, "sentences, time, pieces", (*target.shape, len(self.subwords)))
         real = target != PADDING
         losses = {"loss": softmax_loss(self.config, logits, batch["target"], real, int(real.sum()), training).loss}
-        if training or not (beam_size := int(batch["beam_size"].asnumpy()[0])):
+        if training or not (beam_size := int(on_host(batch, "beam_size")[0])):
             return Output(losses)
         found = [best.tokens for best in Translator(network, self.subwords, self.config, beam_size).batch(source)]
         width = max(map(len, found)) + 1

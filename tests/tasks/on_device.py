@@ -1,0 +1,80 @@
+"""Every task, run as on a GPU but on CPU contexts. It is a script, as a process chooses its engine only once.
+
+For each task it leaves the runs `host`, `unbroken`, `resumed` and `alone` in a folder, with `found.json`.
+"""
+
+import importlib
+import json
+import shutil
+import sys
+import traceback
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+
+from tests.device_watch import DeviceRuleError, counting, rules_of_a_gpu
+from tests.support import last, photos
+from tests.tasks.test_every_task import NAMES
+from trainer import BadInput, Trainer, load_config, load_run
+from trainer.base.mx import start_engine
+
+UPDATE = {"optimizer": "momentum", "lr": 0.01, "lr_schedule": "constant", "clip_global_norm": 0.5, "ema": 0.5}
+RUN = {"train_steps": 4, "accum_steps": 2, "epochs_per_val": 0, "use_tensorboard": False, "quiet": True}
+NOT_EXPORTED = ("forest", "minimization", "questions", "translation")
+INPUTS = {
+    "autoencoder": "input/spots.npz",
+    "colorbot": "input/colours.csv",
+    "forest": "input/fruit.csv",
+    "language_model": ["cat is"],
+    "minimization": [[0.5] * 6],
+    "policy_gradient": [[0.0] * 4],
+    "questions": "input/test.json",
+    "table": "input/fruit.csv",
+    "table_tags": "input/stars.csv",
+    "translation": ["two dogs"],
+}
+
+
+def run_task(name, folder):
+    example = importlib.import_module(f"tests.tasks.examples.{name}")
+    (folder / "input").mkdir(parents=True)
+    settings = [example.settings(folder / "input"), getattr(example, "NO_NOISE", {}), RUN, UPDATE]
+
+    def trainer(run, update="device", devices="cpu:1,2", **more):
+        own = {"experiment_dir": folder / run, "devices": devices, "devices.update": update}
+        return Trainer(load_config(*settings, own, more))
+
+    trainer("host", "host").train(stop_at_step=3)
+    with rules_of_a_gpu():
+        (towers := trainer("resumed", save_every_steps=2)).train(stop_at_step=3)
+        shutil.copytree(folder / "resumed", folder / "unbroken")
+        if towers.optimizer.groups:
+            shutil.rmtree(last(folder / "resumed").path)
+        found = {"resumed_from": last(folder / "resumed").manifest["step"]}
+        towers.train(stop_at_step=3)
+
+        shutil.copytree(folder / "host", folder / "alone")  # so the host's checkpoint passes to the device
+        alone = trainer("alone", devices="cpu:1", resume=True)
+        found["test"] = alone.train().metrics["test"]
+        if alone.optimizer.groups:
+            batch = next(iter(alone.loaders["train"].epoch()))
+            with counting() as counts:
+                alone.engine.train([batch], 0, alone.optimizer)
+            found["waits"] = counts["waits"]
+
+        run, source = load_run(folder / "alone"), INPUTS.get(name) or str(photos(folder / "new", ["cat"], 2))
+        predictions = run.predict(folder / source if isinstance(source, str) else source)
+        found["predicted"] = bool(predictions) and not any(isinstance(each, BadInput) for each in predictions)
+        if name not in NOT_EXPORTED:
+            found["exported"] = all(file.exists() for file in run.export("onnx", folder / "model").files)
+    return found
+
+
+if __name__ == "__main__":
+    assert not start_engine(for_gpu=False), "set MXNET_ENGINE_TYPE=ThreadedEnginePerDevice"
+    for name in sys.argv[1:] or NAMES:
+        try:
+            found = run_task(name, Path(name).absolute())
+        except (Exception, DeviceRuleError):
+            found = {"error": traceback.format_exc()}
+        Path(name, "found.json").write_text(json.dumps(found))
