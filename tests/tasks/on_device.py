@@ -12,6 +12,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
+import numpy as np
+
 from tests.device_watch import DeviceRuleError, counting, rules_of_a_gpu
 from tests.support import last, photos
 from tests.tasks.test_every_task import NAMES
@@ -29,6 +31,7 @@ INPUTS = {
     "minimization": [[0.5] * 6],
     "policy_gradient": [[0.0] * 4],
     "questions": "input/test.json",
+    "several_inputs": [(np.zeros((2, 3)), np.array([0, 1]))],
     "table": "input/fruit.csv",
     "table_tags": "input/stars.csv",
     "translation": ["two dogs"],

@@ -88,7 +88,8 @@ def _built(student: ImageTask, config: Config, fitted: Fitted) -> tuple[ImageTas
     task = build_task(student.spec, None, None)  # type: ignore[arg-type]
     assert isinstance(task, ImageTask)
     task.fitted = fitted
-    task.open_without_data(config.replace({"devices.tuned": student.config.devices.tuned}))
+    where = ("devices.tuned", "devices.contexts", "devices.update")  # it runs beside the student
+    task.open_without_data(config.replace({key: student.config[key] for key in where}))
     with mx.name.NameManager():  # so that the student gets the names that it would have had
         return task, task.build_network()
 
