@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from data.files.cache_limit import Usage, size_of
 from data.files.listing import chunks_of, walk
 from trainer.base.errors import TrainerError
 
@@ -24,6 +25,8 @@ _VERSION = 3
 # Reading more than this at every start would be slow, so the rest is checked by size and time alone.
 _CHECKSUMMED_BYTES = 1 << 30
 _SEAL = ".seal"
+_CHECKSUM_BYTES = 4
+_SPARED_DISK_BYTES = 5 << 30  # what only saves time must not take the room that checkpoints need
 
 
 def cache_root() -> Path:
@@ -39,9 +42,10 @@ def cached(kind: str, source: Path, state: str, build: Callable[[Path], None], *
 
     Entries for the source's earlier states are removed, unless `keep_old` says that a run may yet open their files.
     """
-    family = _short_digest(str(source.resolve()))
-    entry = cache_root() / kind / f"{family}-{_short_digest(f'{_VERSION} {state}')}"
+    entry = _entry(kind, source, state)
+    family = entry.name.partition("-")[0]
     try:
+        (usage := Usage(entry.parents[1])).hold(entry)
         if not _is_sound(entry):
             entry.parent.mkdir(exist_ok=True)
             with FileLock(entry.with_name(f"{family}.lock")):
@@ -49,6 +53,7 @@ def cached(kind: str, source: Path, state: str, build: Callable[[Path], None], *
                     for old in [entry] if keep_old else entry.parent.glob(f"{family}-*"):
                         shutil.rmtree(old, ignore_errors=True)
                     _build(entry, entry.with_name(f"{family}.partial"), build)
+                    usage.add(size_of(entry))
     except OSError as error:
         raise TrainerError(
             f"Cannot fill the data cache {cache_root()}: {error}. "
@@ -69,6 +74,39 @@ def cached_arrays(
     return {file.stem: np.load(file) for file in cached(kind, source, state, build).glob("*.npy")}
 
 
+class CachedItems:
+    """An entry that fills as it is used, also from several processes. Its items may go missing at any time."""
+
+    def __init__(self, kind: str, source: Path, state: str) -> None:
+        self._folder = _entry(kind, source, state)
+        self._usage, self._is_full = Usage(self._folder.parents[1]), False
+        self._usage.hold(self._folder)
+
+    def get(self, name: str) -> memoryview | None:
+        try:
+            stored = memoryview((self._folder / name).read_bytes())
+        except OSError:
+            return None
+        content = stored[:-_CHECKSUM_BYTES]
+        return content if stored[-_CHECKSUM_BYTES:] == _item_checksum(name, content) else None
+
+    def put(self, name: str, content: bytes) -> None:
+        """Keep it if there is room. An item that is half written fails its checksum, so it needs no rename."""
+        if self._is_full:
+            return
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            has_disk = shutil.disk_usage(self._folder).free > _SPARED_DISK_BYTES
+            if has_disk and self._usage.reserve(len(content) + _CHECKSUM_BYTES):
+                (self._folder / name).write_bytes(content + _item_checksum(name, content))
+                return
+        except TimeoutError:  # another job is making room
+            return
+        except OSError:
+            pass
+        self._is_full = True
+
+
 def shown(path: str | Path) -> str:
     """A path for messages: one in the cache loses the part that means nothing to the user."""
     text, root = str(path), f"{cache_root()}/"
@@ -79,6 +117,14 @@ def shown(path: str | Path) -> str:
 def _stand_in(wanted: Path) -> "tempfile.TemporaryDirectory[str]":
     log.warning("Cannot write to %s, so the data cache lasts for this run only. Set GLUON_TRAIN_CACHE.", wanted)
     return tempfile.TemporaryDirectory(prefix="gluon-train-")
+
+
+def _entry(kind: str, source: Path, state: str) -> Path:
+    return cache_root() / kind / f"{_short_digest(str(source.resolve()))}-{_short_digest(f'{_VERSION} {state}')}"
+
+
+def _item_checksum(name: str, content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content, zlib.crc32(name.encode())).to_bytes(_CHECKSUM_BYTES, "little")
 
 
 def _build(entry: Path, partial: Path, build: Callable[[Path], None]) -> None:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from data.images.decoding import decode, examine, planes_of
 from data.images.deep import decode_deep
@@ -40,14 +41,26 @@ def decode_whole(content: bytes, is_deep: bool) -> np.ndarray:
 
 def decode_framed(content: bytes, header: Header, framing: Framing, row: int = 0) -> np.ndarray:
     """An image as a batch of one in the frame's shape, decoded no larger than that needs."""
-    channels, height, width = header.shape
+    channels = header.shape[0]
     if len(framing.shape) == 1:
         return framing.fit(with_channels(decode_whole(content, header.is_deep)[None], channels))
     if header.is_deep:
         return framing.fit(decode_whole(content, is_deep=True)[None], row)
+    return framed(decode(content, scale_needed(header, framing, row)), header, framing, row)
+
+
+def scale_needed(header: Header, framing: Framing, row: int) -> float:
+    """The share of its sides at which an image still fills the frame."""
+    _, height, width = header.shape
     left, top, right, bottom = framing.box(row, height, width)
     scale = max(framing.shape[1] / (bottom - top), framing.shape[2] / (right - left))
-    image = decode(content, 1 if height * width <= SMALL_IMAGE_PIXELS else scale)
+    return 1 if height * width <= SMALL_IMAGE_PIXELS else scale
+
+
+def framed(image: Image.Image, header: Header, framing: Framing, row: int) -> np.ndarray:
+    """`image` may have been decoded smaller than `header` says."""
+    _, height, width = header.shape
+    left, top, right, bottom = framing.box(row, height, width)
     across, down = image.width / width, image.height / height
     box = left * across, top * down, min(right * across, image.width), min(bottom * down, image.height)
     return with_channels(planes_of(framing.resize(image, box))[None], framing.shape[0])

@@ -29,6 +29,11 @@ class Framing:
     interpolation: Interpolation = "bilinear"
     region: Box | None = None  # the part to take, as shares of the width and height; it replaces any crop
     as_imagenet: bool = False  # whether `draws` are the `IMAGENET_CROP_DRAWS` of an ImageNet crop
+    is_drawn: bool = False  # whether the shape and the region are left to chance, so that they will not come again
+
+    @property
+    def is_random(self) -> bool:
+        return self.draws is not None or self.is_drawn
 
     def box(self, row: int, height: int, width: int) -> Box:
         """The (left, top, right, bottom) of an image of this size that fills the frame."""

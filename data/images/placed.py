@@ -1,5 +1,7 @@
 """One whole image as a network's input: scaled to fit the frame, augmented by its `Placement`, and padded."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from data.images.augmentation import Augmentation
@@ -21,7 +23,8 @@ def placed_input(
     placement = Placement.drawn(
         size, preprocessing.letterbox(size).frame, augmentation, draws("placement", PLACEMENT_DRAWS)[0]
     )
-    pixels = images.read(indices, preprocessing.window(placement), seed, epoch)
+    is_drawn = bool({"crop", "resized-crop"} & set(augmentation.kinds) or augmentation.crop_size)
+    pixels = images.read(indices, replace(preprocessing.window(placement), is_drawn=is_drawn), seed, epoch)
     if any(kind in augmentation.kinds for kind in COLOURING):
         black, white = (np.float32(limit * images.scale.white) for limit in preprocessing.black_and_white)
         pixels = coloured(pixels - black, augmentation, draws, images.scale.white, float(white)) + black

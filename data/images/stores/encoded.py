@@ -16,6 +16,7 @@ from data.images.encoded_image import SMALL_IMAGE_PIXELS, Header, checked_header
 from data.images.framing import Framing, with_channels
 from data.images.scale import PIXEL_WHITES, Scale, ValueType
 from data.images.stores.base import Decoder, ImageStore, common_shape, digest_of
+from data.images.stores.photos import PhotoCache, is_large_photo
 from data.loader import Batch, BatchRequest, Loader
 from trainer.base.cores import available_cores
 from trainer.base.errors import InputError
@@ -80,6 +81,7 @@ class EncodedStore(ImageStore):
         if self.shape and (file := entry / "pixels").exists():
             self._pixels = FileArray(file, _cached_type(self._findings), (len(self), *self.shape), place=str(file))
         self.decodes = self._pixels is None
+        self._photos = PhotoCache(images.source)
 
     def name(self, index: int) -> str:
         return self._images.name(int(self.kept[index]))
@@ -106,7 +108,10 @@ class EncodedStore(ImageStore):
 
     def _decode(self, index: int, framing: Framing, row: int) -> np.ndarray:
         header = self._header(index)
-        pixels = decode_framed(self._content(index), header, framing, row)
+        if is_large_photo(header, framing, row):
+            pixels = self._photos.read(int(self.digests[index]), lambda: self._content(index), header, framing, row)
+        else:
+            pixels = decode_framed(self._content(index), header, framing, row)
         if header.scale.white == self.scale.white:
             return pixels
         return pixels.astype(np.float32) * np.float32(self.scale.white / header.scale.white)
