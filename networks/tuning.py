@@ -1,5 +1,6 @@
 """The tuned path: compiled graphs with static memory, and no operator that is known to be slow."""
 
+import functools
 import logging
 import warnings
 from collections.abc import Callable, Iterator
@@ -26,11 +27,14 @@ def tune(
     forward: Callable[[bool], object] = lambda training: None,
     arithmetic: Arithmetic = CURRENT,
     on_eager: Callable[[], None] = lambda: None,
+    *,
+    wrap_runner: Callable[[Block, Callable[..., Any]], Callable[..., Any]] = lambda block, runner: runner,
 ) -> None:
     """Hybridize what can be. `forward(training)` runs the network once; without it, blocks are traced on first use.
 
     A block whose graph cannot be trusted runs its Python code, and the blocks inside it each get their own chance.
     That may be decided in any later pass, and `on_eager` is called before the code runs.
+    `wrap_runner(block, runner)` may put something in front of what runs a block's graph.
     """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -38,10 +42,13 @@ def tune(
     eager_blocks = _EagerBlocks(on_eager)
     with eager_blocks.logged_together():
         for name, block in {id(block): (name, block) for name, block in blocks(network)}.values():
+            runner = wrap_runner(block, functools.partial(_run_graph, block))
+            if isinstance(block, mx.gluon.SymbolBlock):  # it has no code from which its graph could differ
+                internals.intercept_calls(block, runner)
             if not isinstance(block, mx.gluon.HybridBlock) or isinstance(block, mx.gluon.SymbolBlock):
                 continue
             title = f"the block {name} ({type(block).__name__})" if name else "the network"
-            internals.intercept_calls(block, _Guard(title, block, arithmetic, eager_blocks))
+            internals.intercept_calls(block, _Guard(title, block, runner, arithmetic, eager_blocks))
             if _has_hooks(block):
                 internals.set_hybridized(block, False)
                 eager_blocks.add(title, "a graph would not call the hooks")
@@ -75,8 +82,11 @@ class _EagerBlocks:
 class _Guard:
     """Stands before a block's graph, and runs it only for as long as it computes what the block's code would."""
 
-    def __init__(self, title: str, block: Block, arithmetic: Arithmetic, eager_blocks: _EagerBlocks) -> None:
+    def __init__(
+        self, title: str, block: Block, runner: Callable[..., Any], arithmetic: Arithmetic, eager_blocks: _EagerBlocks
+    ) -> None:
         self._title, self._block, self._arithmetic, self._eager_blocks = title, block, arithmetic, eager_blocks
+        self._runner = runner
         self._graph: Any = None
         self._is_checked = True
 
@@ -84,7 +94,7 @@ class _Guard:
         try:
             if self._is_checked:
                 self._check_or_excuse(inputs)
-            return internals.call_graph(self._block, inputs)
+            return self._runner(*inputs)
         except Exception as error:  # whatever the user's code raises when it is handed symbols
             reason = error_text(error)
         return self._give_way(inputs, reason)
@@ -142,6 +152,10 @@ class _Guard:
                 raise
             self._eager_blocks.add(self._title, reason)
         return outputs
+
+
+def _run_graph(block: Block, *inputs: Any) -> Any:
+    return internals.call_graph(block, inputs)
 
 
 def _has_hooks(block: Block) -> bool:

@@ -5,6 +5,8 @@ from hypothesis import settings
 
 # Tests run two at a time, and threads that outnumber the cores wait for one another.
 os.environ["OMP_NUM_THREADS"] = "1"
+# For that reason they fit side by side, and must not wait for anybody's real run.
+os.environ["GLUON_TRAIN_TURNS"] = "off"
 # Hundreds of processes are started, and each would compile the source anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 

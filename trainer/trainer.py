@@ -1,6 +1,7 @@
 """The Trainer: set-up, resume, epochs, steps, validation, saving and testing."""
 
 import logging
+import math
 import signal
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from data.loader import Batch
+from data.loader import Batch, count_rows
 from data.splits import SPLITS
 from trainer.base.errors import InputError, Interrupted, TrainerError
 from trainer.base.memory import explaining_lack_of_memory
@@ -25,8 +26,10 @@ from trainer.config.changes import warn_of_other_preprocessing
 from trainer.config.checks import check_config
 from trainer.distributed import join_world
 from trainer.distributed.agreement import check_agreement
-from trainer.distributed.devices import select_contexts, select_threads
+from trainer.distributed.devices import select_contexts, select_threads, turns_at_cores
+from trainer.distributed.sharing.turns import Turns
 from trainer.engine.engine import build_engine
+from trainer.engine.frozen.cache import Workload
 from trainer.engine.model import Model
 from trainer.metrics.directions import checkpoint_score
 from trainer.metrics.sums import Sums, loss_metrics
@@ -73,14 +76,16 @@ class Trainer:
         self._stop = StopRequest(self.world)
         self._resumes, self._checkpoint_epoch = config.mode.resume, config.mode.checkpoint_epoch
         self.loaders: dict[str, Batches] = {}
+        self.turns = Turns(None)
         with self._working():
             check_config(config)
             self.folder = self._choose_folder(config)
             self.contexts = select_contexts(config.devices, self.world)
             self.threads = select_threads(config.devices, self.world)
+            self.turns = turns_at_cores(config.devices, self.threads, self.world)
             self.task, self.config = open_task(config, task, network, data, self.folder)
             self.loaders = build_loaders(self.task, needs_training_split=not config.mode.tests)
-            self.model = Model(self.task, self.config, self.contexts, self._first_batch())
+            self.model = self._build_model()
             self.network, self.inspector = self.model.network, self.model.inspector
             self.engine = build_engine(self.task, self.model, self.config.seed, self.world)
             self._chosen = ChosenMetrics(self.task, self.config, self.loaders, self.model.metric_names)
@@ -100,6 +105,7 @@ class Trainer:
             with self._working():
                 self._set_up_training()
         self._stop = StopRequest(self.world, self.config.mode.stop_at_step if stop_at_step is None else stop_at_step)
+        self.model.features.remembers = self.timeline.total_steps > self.timeline.steps_per_epoch
         store, writes = CheckpointStore(self.folder), self.world.is_main_rank
         lock = locked(self.folder, self._resumes) if writes else nullcontext()
         with self._working(), self._stop.catching_signals(), forgiving_streams(), lock:
@@ -145,7 +151,7 @@ class Trainer:
             self._saver.save()
         elif self._state.step == self._state.progress.first_step:
             self._saver.save()  # from here on, the run does not need what it continues
-        self._stop.poll(self._state.step)
+        self._wait_and_poll()
         while not (self._is_finished() or self._stop.is_agreed):
             self._train_epoch()
         return self._finish(store) if self._is_finished() and not self._stop.signal else None
@@ -162,7 +168,12 @@ class Trainer:
                 self._validate()
             if (state.validation and state.validation.is_best) or self._save_is_due(before):
                 self._saver.save()
-            self._stop.poll(state.step)
+            self._wait_and_poll()
+
+    def _wait_and_poll(self) -> None:
+        """Wait for a turn at the cores, unless the run is asked to stop. The poll holds the other ranks back too."""
+        self.turns.wait(unless=self._stop.is_pending)
+        self._stop.poll(self._state.step)
 
     def _train_step(self, batches: Iterator[Batch], before: Position) -> None:
         """One update, from the next batch or, with accumulation, the next few."""
@@ -192,7 +203,7 @@ class Trainer:
         """Score the validation split, with the averaged weights if there are any, and tell the schedules."""
         replicas, progress, run = self.model.replicas, self._state.progress, self.config.run
         with replicas.replaced(self.optimizer.averages(replicas.variables())):
-            metrics, sums = self._evaluate("val", self._stop.until_signal(self.loaders["val"].epoch()))
+            metrics, sums = self._evaluate("val", self._stop.until_signal(self._in_turns("val")))
             self._reporter.exhibit("val", sums)
         score = checkpoint_score(metrics, run.best_metric or "loss", run.best_mode or "min")
         self._state.validation = Validation(metrics, score, is_best=progress.record_score(score))
@@ -214,13 +225,15 @@ class Trainer:
         check_result(best, progress)
         self.model.replicas.restore(best.weights())
         if "test" in self.loaders:
-            test, sums = self._evaluate("test", self._stop.until_signal(self.loaders["test"].epoch()))
+            test, sums = self._evaluate("test", self._stop.until_signal(self._in_turns("test")))
             self._reporter.exhibit("test", sums)
             self._announce(self._reporter.record("test", test))
+        self.turns.leave()
         log.info("Finished. The best checkpoint is %s", best.path)
         return self.world.from_main_rank(self._saver.summarise, "finished", test)
 
     def _stop_unfinished(self) -> Summary:
+        self.turns.leave()
         self._saver.save()
         self._saver.wait()
         cause = f"Interrupted by {signal.Signals(self._stop.signal).name}" if self._stop.signal else "Paused"
@@ -276,7 +289,7 @@ class Trainer:
                 check_tested_data(state["data"], self._data, split, self.config)
                 warn_of_other_preprocessing(state["config"], self.config)
                 summary = self.world.from_main_rank(with_tested_checkpoint, summary, store, chosen)
-            metrics, sums = self._evaluate(split, self.loaders[split].epoch(), is_training=False)
+            metrics, sums = self._evaluate(split, self._in_turns(split), is_training=False)
             return with_test(summary, split, self._data["samples"][split], metrics, self.task.details(sums))
 
     def load_checkpoint(self, which: str | None = None) -> Checkpoint:
@@ -303,6 +316,12 @@ class Trainer:
         """The optimizer that the settings describe, with no state yet."""
         return self.engine.build_optimizer(self.config, self.timeline)
 
+    def _in_turns(self, split: str) -> Iterator[Batch]:
+        for batch in self.loaders[split].epoch():
+            self.turns.wait(unless=self._stop.has_signal)
+            self.world.gather(None)  # the other ranks wait too
+            yield batch
+
     def _evaluate(
         self, split: str, batches: Iterable[Batch], is_training: bool = True
     ) -> tuple[dict[str, float], Sums]:
@@ -317,6 +336,13 @@ class Trainer:
         if config.mode.trains and self.world.is_main_rank:
             check_free(folder, config.mode.resume)
         return self.world.broadcast(folder)
+
+    def _build_model(self) -> Model:
+        batch, samples = self._first_batch(), sum(loader.size for loader in self.loaders.values())
+        rows = math.ceil(count_rows(batch) / (len(self.contexts) * self.world.size))
+        workload = Workload(samples, rows, self.threads, is_augmented=bool(self.config.data.augment))
+        self.turns.wait()
+        return Model(self.task, self.config, self.contexts, batch, workload)
 
     def _first_batch(self) -> Batch:
         loader = next(self.loaders[split] for split in SPLITS if split in self.loaders)
@@ -348,10 +374,11 @@ class Trainer:
 
     @contextmanager
     def _working(self) -> Iterator[None]:
-        """Our log goes to the console, a failure to the other ranks, and no loader process stays behind."""
+        """Our log goes to the console, a failure to the other ranks, and no loader process or turn stays behind."""
         with self.world.guarded(), self._console.listening(), explaining_lack_of_memory():
             try:
                 yield
             finally:
+                self.turns.leave()
                 for loader in self.loaders.values():
                     loader.close()

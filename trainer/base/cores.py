@@ -16,11 +16,19 @@ def default_threads(processes: int = 1) -> int:
 
 def available_cores(root: Path = Path("/")) -> int:
     """Physical cores in the affinity mask, capped by the cgroup's CPU quota."""
-    cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
     # Hyper-threads of one core share its vector units, so they count once.
     topology = "sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
-    cores = {_read(root / topology.format(cpu)) or cpu for cpu in cpus}
+    cores = {_read(root / topology.format(cpu)) or cpu for cpu in allowed_cpus()}
     return max(1, math.floor(min([len(cores), *_quotas(root)])))
+
+
+def allowed_cpus() -> set[int]:
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+
+
+def cpu_quota() -> float:
+    """How many cores' worth of time the cgroup allows; infinite if it sets no limit."""
+    return min(_quotas(Path("/")), default=math.inf)
 
 
 def cpu_kind() -> str:

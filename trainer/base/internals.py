@@ -139,6 +139,16 @@ def input_name(symbol_block: Block) -> str:
     return symbol_block._cached_graph[0][0].name
 
 
+def input_names(block: Block) -> list[str]:
+    """What a block's graph calls its inputs."""
+    return [symbol.name for symbol in block._cached_graph[0]]
+
+
+def nested_as_outputs(block: Block, arrays: list[NDArray]) -> Any:
+    """The outputs of a block's graph, in the lists and tuples in which its code returns them."""
+    return mx.gluon.block._regroup(arrays, block._out_format)
+
+
 def output_form(block: Block) -> object:
     """A recurrent layer returns its state only if it was given one, which it notes for the length of a call."""
     return block.skip_states if isinstance(block, Recurrent) else None

@@ -24,7 +24,7 @@ from trainer.checkpoints.store import CheckpointStore
 from trainer.config import Config, load_config
 from trainer.config.changes import warn_of_other_preprocessing
 from trainer.deploy.export import Export, Format, export
-from trainer.distributed.devices import select_contexts, select_threads
+from trainer.distributed.devices import select_contexts, select_threads, turns_at_cores
 from trainer.tasks.predictions import Prediction, as_rows
 from trainer.tasks.selection import choose_task
 from trainer.tasks.task import Task
@@ -62,7 +62,7 @@ class TrainedRun:
     ) -> None:
         folder = Path(config.mode.experiment_dir or "").expanduser()
         self.context = select_contexts(config.devices)[0]
-        select_threads(config.devices)
+        self._turns = turns_at_cores(config.devices, select_threads(config.devices))
         chosen = CheckpointStore(folder).choose(checkpoint if isinstance(checkpoint, int) else str(checkpoint))
         self.checkpoint: Path = chosen.path
         self.step: int | None = chosen.manifest["step"]
@@ -113,7 +113,7 @@ class TrainedRun:
                 raise InputError(f"There is no file or folder {source}. Check the path.{cure}")
             source = path
         self.task.config = self.config if top_k is None else self.config.replace({"mode.top_k": top_k})
-        return self.task.predict(self.network, self.context, source)
+        return self._turns.during(self.task.predict(self.network, self.context, source))
 
     def export(self, format: Format, output: str | Path) -> Export:
         """Write the network as "onnx" or "mxnet", once the export has been run and found to agree with it."""

@@ -25,7 +25,7 @@ from trainer.checkpoints.fitted import Fitted
 from trainer.config import Config
 from trainer.config.checks import check_all_used
 from trainer.deploy.loading import TrainedRun, load_weights
-from trainer.distributed.devices import select_contexts, select_threads
+from trainer.distributed.devices import select_contexts, select_threads, turns_at_cores
 from trainer.tasks import SPECS, spec_for_labels
 from trainer.tasks.common.images import ImageTask
 from trainer.tasks.common.old_model import OldModel
@@ -68,7 +68,7 @@ class ModelWithoutRun(TrainedRun):
         """`inputs` are those to predict, whose size is a hint at the network's."""
         config = old.config
         self.context = select_contexts(config.devices)[0]
-        select_threads(config.devices)
+        self._turns = turns_at_cores(config.devices, select_threads(config.devices))
         self.task = _opened_task(old, inputs)
         self.config, self.classes = self.task.config, self.task.classes
         self.checkpoint, self.step = old.path, None

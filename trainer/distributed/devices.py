@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from trainer.base import cuda
 from trainer.base.arrays import error_text
-from trainer.base.cores import default_threads
+from trainer.base.cores import allowed_cpus, default_threads
 from trainer.base.errors import InputError
 from trainer.base.internals import call_library
 from trainer.base.mx import CUDA_PROBLEM, HAS_CUDA, Context, mx, start_engine
 from trainer.config.sections import DeviceSettings
 from trainer.distributed import World
+from trainer.distributed.sharing.turns import Demand, Turns
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +79,18 @@ def own_gpus(numbers: list[int], world: World) -> list[int]:
     each = len(numbers) // world.local_size
     # With fewer GPUs than ranks they are shared. A scheduler may also show each rank just its own.
     return numbers[world.local_rank * each :][:each] if each else [numbers[world.local_rank % len(numbers)]]
+
+
+def turns_at_cores(settings: DeviceSettings, threads: int, world: World = _ALONE) -> Turns:
+    """The ranks of a job need their cores at the same time, so the first one queues for them all.
+
+    A job on several machines would hold up each of them while it waits at another, so it takes no turns.
+    """
+    ranks = world.gather((threads, allowed_cpus()))
+    if settings.is_gpu or not (world.is_main_rank and world.local_size == world.size):
+        return Turns(None)
+    counts, cpus = zip(*ranks, strict=True)
+    return Turns(Demand(sum(counts), max(counts) > 1, frozenset().union(*cpus)), watches_load=world.size == 1)
 
 
 def select_threads(settings: DeviceSettings, world: World = _ALONE) -> int:

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 _BEAT, _FAILURE = 1, 2
 _BEAT_SECONDS = 0.5
-_EAGER_SECONDS, _NAP_SECONDS = 0.002, 0.0002
+_EAGER_SECONDS, _NAP_SECONDS, _LONGEST_NAP_SECONDS = 0.002, 0.0002, 0.005
 _GRACE_SECONDS = 3  # for rank 0 to report and record a failure before another rank ends the job
 _LARGEST_MESSAGE = 1 << 26  # values; MPI counts in 32 bits
 
@@ -107,7 +107,8 @@ class MpiWorld(World):
             if silence > self.timeout and self._heart.is_alive():
                 name = self._names[self._previous]
                 raise TrainerError(f"{name} is lost: it has been silent for {self.timeout:g} seconds.")
-            time.sleep(_NAP_SECONDS)
+            # In a long wait, as for the job's turn at the cores, frequent waking would slow whoever has them.
+            time.sleep(min(max(_NAP_SECONDS, (now - started) / 50), _LONGEST_NAP_SECONDS))
         if started - self._drained_at > self.timeout:  # a rank that never waits must not let beats pile up
             self._heard_beat()
 

@@ -41,7 +41,7 @@ def differentiate(losses: Iterable[Loss]) -> None:
     except mx.MXNetError as error:
         if "not in a computational graph" not in str(error):
             raise
-        _run_backward([start for start in starts if _is_recorded(start[0])])
+        _run_backward([start for start in starts if is_recorded(start[0])])
 
 
 def _run_backward(starts: list[tuple[NDArray, NDArray | None]]) -> None:
@@ -53,7 +53,7 @@ def _run_backward(starts: list[tuple[NDArray, NDArray | None]]) -> None:
             raise
 
 
-def _is_recorded(array: NDArray) -> bool:
+def is_recorded(array: NDArray) -> bool:
     try:
         mx.autograd.get_symbol(array)
     except mx.MXNetError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -29,6 +30,7 @@ from trainer.base.mx import Context, mx
 from trainer.base.patterns import select
 from trainer.base.seeding import derived_seed, seed_python
 from trainer.config import Config
+from trainer.engine.frozen.cache import FeatureCache, Workload
 from trainer.engine.lookups import Lookups
 from trainer.engine.replicas import build_replicas
 from trainer.engine.statistics import Statistics
@@ -42,7 +44,9 @@ _MAY_DRAW = re.compile(rf"{RANDOM_OPERATOR.pattern}|Dropout")
 
 
 class Model:
-    def __init__(self, task: Task, config: Config, contexts: Sequence[Context], first_batch: Batch) -> None:
+    def __init__(
+        self, task: Task, config: Config, contexts: Sequence[Context], first_batch: Batch, workload: Workload
+    ) -> None:
         self._task, self.first_batch = task, first_batch
         self._example = {name: values[:2] for name, values in first_batch.items()}
         seed_python(seed := derived_seed(config.seed, "network"))
@@ -77,8 +81,12 @@ class Model:
         self.has_user_code = self.python_state().has_user_code
         self._draws, self._position = True, (seed, contexts[0])
         before = self.statistics.snapshot()  # with cuDNN, a forward pass moves them
+        tune_block = functools.partial(tune, arithmetic=self.arithmetic, on_eager=self._start_seeding)
+        self.features = FeatureCache(self._unchanging_parameters(config), workload, tune_block)
         if config.devices.tuned:
-            tune(self.network, self.try_forward, self.arithmetic, on_eager=self._start_seeding)
+            if self.arithmetic.is_corrected:
+                self.features.join_frozen_layers(self.network)
+            tune_block(self.network, self.try_forward, wrap_runner=self.features.wrap_runner)
             reuse_freed_memory()
         else:
             self.network.hybridize(False)
@@ -156,6 +164,16 @@ class Model:
         for copy in update.copies:
             frozen |= copy_sources(copy, {name: parameter.shape for name, parameter in named.items()}).keys()
         return frozen
+
+    def _unchanging_parameters(self, config: Config) -> dict[str, tuple[int, ...]]:
+        """Their shapes, by Gluon's own names. None on a GPU, where each look at them would be a copy to the host."""
+        if self.replicas.contexts[0].device_type != "cpu":
+            return {}
+        named = self.replicas.parameters
+        shapes = {name: parameter.shape for name, parameter in named.items()}
+        copied = {name for copy in config.update.copies for name in copy_sources(copy, shapes)}
+        frozen = (each for name, each in named.items() if each.grad_req == "null" and name not in copied)
+        return {each.name: each.shape for each in frozen}
 
     def _start_seeding(self) -> None:
         """A block turns to its Python code in the middle of a pass, and that may draw where its graph did not."""

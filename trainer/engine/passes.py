@@ -99,7 +99,12 @@ class Passes:
             state = model.replicas.to_tower({name: rows[share] for name, rows in carried.items()}, context)
             # Arrays and random numbers for which the user's code names no device then come from the tower's own.
             default = context if model.arithmetic.is_corrected else mx.current_context()
-            with default, record() if training else mx.autograd.pause(), model.kernels():
+            with (
+                default,
+                record() if training else mx.autograd.pause(),
+                model.kernels(),
+                model.features.reusing(training),
+            ):
                 outputs.append(self._task.forward(model.network, inputs, state, training))
         return outputs
 

@@ -69,6 +69,7 @@ def _timed(trainer: Trainer, updates: Iterator[list[Batch]], count: int) -> Iter
     with trainer.model.replicas.editing() as variables:
         optimizer.start(variables)
     for number in range(count):
+        trainer.turns.wait()
         watch = _Stopwatch()
         batches = next(updates)
         watch.lap("loading")

@@ -21,6 +21,7 @@ def dry_run(trainer: Trainer, purpose: str) -> Iterator[Iterator[list[Batch]]]:
         with replicas.replaced(replicas.values()), explaining_lack_of_memory():
             yield _updates(trainer)
     finally:
+        trainer.turns.leave()
         trainer.engine.carried = carried
         trainer.loaders["train"].close()
 

@@ -87,6 +87,7 @@ def _losses(trainer: Trainer, updates: Iterator[list[Batch]], rates: list[float]
     for number, (rate, batches) in enumerate(zip(rates, updates, strict=False)):
         for group in swept:
             group.rate = Rate(rate, Constant())
+        trainer.turns.wait()
         step = trainer.engine.train(batches, number * update.accum_steps, optimizer)
         if step.not_finite:
             return

@@ -35,6 +35,13 @@ class StopRequest:
     def pause(self) -> None:
         self._wants_pause = True
 
+    def has_signal(self) -> bool:
+        return bool(self._received)
+
+    def is_pending(self) -> bool:
+        """Whether this rank has a request that the next `poll` will pass on."""
+        return self.has_signal() or self._wants_pause
+
     def poll(self, step: int) -> bool:
         """Ask every rank whether to stop here."""
         signals, pauses = zip(*self.world.gather((self._received, self._wants_pause)), strict=True)

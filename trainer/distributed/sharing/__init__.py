@@ -1,0 +1,1 @@
+"""Sharing a machine's cores with other runs, and with other programs."""
