@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trainer.base.arrays import host_view
-from trainer.base.jit import compiled
+from trainer.base.kernel import Floats, Integers, Kernel
 from trainer.base.mx import NDArray, mx
 
 _F = np.float32
+_BAND = 1 << 15  # the logits in one job
 _NEGLIGIBLE = _F(-60)  # smaller odds would become denormal numbers, which slow the matrix products down
 _LOG2_E, _LN2_HIGH, _LN2_LOW = _F(1 / np.log(2)), _F(355 / 512), _F(np.log(2) - 355 / 512)
 _ROUNDER = _F(1.5 * 2**23)  # added to a number, it leaves the nearest integer in the low bits
@@ -29,7 +30,18 @@ def fused_softmax(logits: NDArray, labels: np.ndarray, mask: np.ndarray, other: 
     likeliest, (losses, unsmoothed) = rows.argmax(axis=1), np.empty((2, *labels.shape), np.float32)
     own = labels.ravel().astype(np.int64).clip(0, rows.shape[1] - 1)
     results = losses.ravel(), unsmoothed.ravel(), host_view(gradient).reshape(rows.shape)
-    _score(rows, own, likeliest, mask.astype(np.float32).ravel(), float(other), *results)
+    band = max(_BAND // rows.shape[1], 1)
+    _score(
+        -(-len(rows) // band),
+        band,
+        *rows.shape,
+        rows,
+        own,
+        likeliest,
+        mask.astype(np.float32).ravel(),
+        float(other),
+        *results,
+    )
     return Softmax(losses, unsmoothed, likeliest.reshape(labels.shape), gradient)
 
 
@@ -45,11 +57,22 @@ def _exp(x: Any) -> Any:
 
 
 def _score_rows(
-    logits: Any, labels: Any, likeliest: Any, mask: Any, other: float, losses: Any, unsmoothed: Any, gradient: Any
+    job: int,
+    _: Floats,
+    band: int,
+    rows: int,
+    classes: int,
+    logits: Floats,
+    labels: Integers,
+    likeliest: Integers,
+    mask: Floats,
+    other: float,
+    losses: Floats,
+    unsmoothed: Floats,
+    gradient: Floats,
 ) -> None:
-    classes = logits.shape[1]
-    for row in range(len(logits)):
-        values, odds = logits[row], gradient[row]
+    for row in range(job * band, min((job + 1) * band, rows)):
+        values, odds = logits + row * classes, gradient + row * classes
         peak, total, shortfall = values[likeliest[row]], _F(0), _F(0)
         for at in range(classes):
             below = values[at] - peak
@@ -67,4 +90,4 @@ def _score_rows(
         odds[labels[row]] -= mask[row] * own
 
 
-_score = compiled(_score_rows, _exp, reorders_sums=True)
+_score = Kernel(_score_rows, _exp, reorders_sums=True)

@@ -64,7 +64,7 @@ def check_outputs(block: Block, inputs: tuple[Any, ...], state: PythonState) -> 
         with eager(block), _without_side_effects(state):
             expected = internals.call_code(block, inputs)
     ours, theirs = ([array.asnumpy() for array in arrays_in(result)] for result in (actual, expected))
-    if len(ours) != len(theirs) or not all(map(_agree, ours, theirs)):
+    if len(ours) != len(theirs) or not all(map(agree, ours, theirs)):
         raise UnprovenError("the graph's output differs from the Python code's")
 
 
@@ -152,7 +152,7 @@ def _draws(node: Node, training: bool) -> bool:
     return bool(RANDOM_OPERATOR.search(node["op"])) or (training and attributes.get("act_type") == "rrelu")
 
 
-def _agree(actual: np.ndarray, expected: np.ndarray) -> bool:
+def agree(actual: np.ndarray, expected: np.ndarray) -> bool:
     if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
         return False
     largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))

@@ -1,6 +1,5 @@
 """The tuned path: compiled graphs with static memory, and no operator that is known to be slow."""
 
-import functools
 import logging
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,6 +10,7 @@ from networks import proof
 from networks.graph import Node, nodes_of, rewritten
 from networks.proof import UnprovenError
 from networks.python_state import PythonState
+from networks.runner import GraphRunner, Shortcuts
 from networks.structure import arrays_in, blocks
 from trainer.base import internals
 from trainer.base.arithmetic import CURRENT, Arithmetic
@@ -28,6 +28,7 @@ def tune(
     arithmetic: Arithmetic = CURRENT,
     on_eager: Callable[[], None] = lambda: None,
     *,
+    shortcuts: Shortcuts = Shortcuts(),  # noqa: B008
     wrap_runner: Callable[[Block, Callable[..., Any]], Callable[..., Any]] = lambda block, runner: runner,
 ) -> None:
     """Hybridize what can be. `forward(training)` runs the network once; without it, blocks are traced on first use.
@@ -42,7 +43,7 @@ def tune(
     eager_blocks = _EagerBlocks(on_eager)
     with eager_blocks.logged_together():
         for name, block in {id(block): (name, block) for name, block in blocks(network)}.values():
-            runner = wrap_runner(block, functools.partial(_run_graph, block))
+            runner = wrap_runner(block, GraphRunner(block, shortcuts))
             if isinstance(block, mx.gluon.SymbolBlock):  # it has no code from which its graph could differ
                 internals.intercept_calls(block, runner)
             if not isinstance(block, mx.gluon.HybridBlock) or isinstance(block, mx.gluon.SymbolBlock):
@@ -152,10 +153,6 @@ class _Guard:
                 raise
             self._eager_blocks.add(self._title, reason)
         return outputs
-
-
-def _run_graph(block: Block, *inputs: Any) -> Any:
-    return internals.call_graph(block, inputs)
 
 
 def _has_hooks(block: Block) -> bool:

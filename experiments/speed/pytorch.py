@@ -1,6 +1,6 @@
-"""The same step in eager PyTorch: channels-last, a fused optimizer, and no loader where the data fits in memory.
+"""The same step in PyTorch: channels-last, a fused optimizer, and no loader where the data fits in memory.
 
-It takes a `Job` as JSON, and then `float32` or `bfloat16`.
+It takes a `Job` as JSON, then `float32` or `bfloat16`, and then `eager` or `compiled`.
 """
 
 import json
@@ -61,21 +61,26 @@ def batches_of(job: Job) -> Any:
     return torch.utils.data.DataLoader(Photos(Path(job.data)), job.batch_size, shuffle=True, drop_last=True)
 
 
-def main(job: Job, precision: str) -> None:
+def main(job: Job, precision: str, mode: str) -> None:
     network = NETWORKS[job.network](job.outputs, **job.args).to(memory_format=torch.channels_last)
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
     rule, arguments = RULES[job.optimizer]
     optimizer = rule(trained, **arguments, fused=True)
     options = {"ignore_index": 0, "label_smoothing": 0.1} if job.network == "transformer" else {}
 
+    def loss_of(labels: torch.Tensor, *inputs: torch.Tensor) -> torch.Tensor:
+        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bfloat16"):
+            return torch.nn.functional.cross_entropy(network(*inputs).flatten(0, -2), labels.flatten(), **options)
+
+    # The Transformer's batches differ in shape, and each new shape would be compiled anew.
+    forward = torch.compile(loss_of, dynamic=job.network == "transformer") if mode == "compiled" else loss_of
+
     def step(batches: list[Any]) -> None:
         optimizer.zero_grad()
         for *inputs, labels in batches:
             if inputs[0].ndim == 4:
                 inputs = [inputs[0].contiguous(memory_format=torch.channels_last)]
-            with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bfloat16"):
-                logits = network(*inputs).flatten(0, -2)
-                loss = torch.nn.functional.cross_entropy(logits, labels.flatten(), **options)
+            loss = forward(labels, *inputs)
             loss.backward()
             loss.item()
         if job.network == "lstm":
@@ -83,6 +88,7 @@ def main(job: Job, precision: str) -> None:
         optimizer.step()
 
     milliseconds = job.median_ms(epoch := batches_of(job), step)
+    forward = loss_of
     warnings.simplefilter("ignore")  # about GPUs
     # The counter sees neither oneDNN's LSTM nor fused attention.
     plain_attention = torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH)
@@ -95,4 +101,4 @@ def main(job: Job, precision: str) -> None:
 
 
 if __name__ == "__main__":
-    main(Job.from_command_line(), sys.argv[2])
+    main(Job.from_command_line(), *sys.argv[2:])

@@ -18,7 +18,7 @@ IMAGES = [{"x": np.random.default_rng(0).normal(1, 2, (4, 2, 3, 3)).astype("floa
 
 
 def on(update, network, batches=BATCHES, step=squared_error, contexts="cpu:1", **settings):
-    devices = {"contexts": contexts, "update": update}
+    devices = {"contexts": contexts, "update": update, "fast_dropout": False}  # as on a GPU
     return make(update, Scripted(network, batches, step), devices=devices, **{"optimizer": "momentum", **settings})
 
 

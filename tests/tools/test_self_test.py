@@ -3,7 +3,7 @@ from pathlib import Path
 from trainer.engine.statistics import Statistics
 from trainer.tools.self_test import checks
 
-ON_DEVICE = ["--devices", "cpu:1,2", "--set", "devices.update=device"]
+ON_DEVICE = ["--devices", "cpu:1,2", "--set", "devices.update=device", "--set", "devices.fast_dropout=false"]
 
 
 def test_every_check_holds_and_nothing_is_left(cli):

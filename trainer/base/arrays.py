@@ -49,11 +49,12 @@ class HostViews:
     """`host_view` for long-lived arrays, whose views need making only when their memory has moved."""
 
     def __init__(self) -> None:
-        self._known: dict[int, _View] = {}
+        self._known: dict[object, _View] = {}
 
-    def __call__(self, array: NDArray) -> np.ndarray:
-        # A view holds its array, so no other can take its id.
-        self._known[id(array)] = view = _view(array, self._known.get(id(array)))
+    def __call__(self, array: NDArray, role: object = None) -> np.ndarray:
+        """Give a `role` where new handles keep coming for the same memory. Only its last view is then kept."""
+        key = id(array) if role is None else role  # a view holds its array, so no other can take its id
+        self._known[key] = view = _view(array, self._known.get(key))
         return view[1]
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import functools
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trainer.base.mx import Block, Context, NDArray, Parameter, mx
-from trainer.base.spying import noticing
+from trainer.base.spying import noticing, replacing
 
 Convolution = mx.gluon.nn.conv_layers._Conv
 """The base class of the convolutions of every rank, transposed ones too."""
@@ -156,6 +157,14 @@ def output_form(block: Block) -> object:
 
 def call_graph(block: Block, inputs: tuple[Any, ...]) -> Any:
     return type(block)._call_cached_op(block, *inputs)
+
+
+def call_graph_through(block: Block, inputs: tuple[Any, ...], run: Callable[..., Any]) -> Any:
+    """`call_graph`, with `run(compiled, *arrays)` in place of the compiled graph. The arrays include the parameters."""
+    if block._cached_op is None:
+        block._build_cache(*inputs)
+    with replacing(block, "_cached_op", functools.partial(run, block._cached_op)):
+        return call_graph(block, inputs)
 
 
 def call_code(block: Block, inputs: tuple[Any, ...]) -> Any:

@@ -2,7 +2,7 @@
 
 import functools
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,8 @@ def compiled(function: Callable[..., Any], *helpers: Any, reorders_sums: bool = 
         import numba.extending  # half a second, which only training needs
 
         for helper in helpers:
-            _allow(helper)
-        # numba notices no change in a helper's file, and mixes up variants of one name that are cached at once.
-        sources = (each.__name__.encode() + Path(each.__code__.co_filename).read_bytes() for each in helpers)
-        function.__qualname__ = f"{function.__name__}_{zlib.crc32(b''.join(sources)):x}"
+            allow(helper)
+        function.__qualname__ = cache_name(function, helpers)
         options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc"} if reorders_sums else False}
         try:
             return numba.njit(cache=True, **options)(function)
@@ -28,8 +26,15 @@ def compiled(function: Callable[..., Any], *helpers: Any, reorders_sums: bool = 
     return lambda *arguments: dispatcher()(*arguments)
 
 
+def cache_name(function: Callable[..., Any], helpers: Sequence[Any]) -> str:
+    """numba notices no change in a helper's file, and mixes up variants of one name that are cached at once."""
+    sources = (each.__name__.encode() + Path(each.__code__.co_filename).read_bytes() for each in helpers)
+    return f"{function.__name__}_{zlib.crc32(b''.join(sources)):x}"
+
+
 @functools.cache
-def _allow(helper: Callable[..., Any]) -> None:
+def allow(helper: Callable[..., Any]) -> None:
+    """Let compiled code call a plain function."""
     import numba.extending
 
     # No flag may assume that a value is finite: a NaN has to come through.

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,6 +20,8 @@ Block: TypeAlias = Any
 NDArrays: TypeAlias = Mapping[str, NDArray]
 Context: TypeAlias = Any
 Parameter: TypeAlias = Any
+
+_ENGINE, _INLINE = "MXNET_ENGINE_TYPE", "NaiveEngine"
 
 # MXNet names `np.bool` on import, which NumPy 1.24 removed.
 vars(np).setdefault("bool", bool)
@@ -40,7 +42,12 @@ def _environment_default(name: str, value: str) -> Iterator[None]:
 
 def _import_mxnet() -> Any:
     # Without the variable MXNet uses half the cores. It imports these two, for over a second, only for dead code.
-    with _environment_default("OMP_NUM_THREADS", str(default_threads())), importing_without("sklearn", "scipy.stats"):
+    with (
+        _environment_default("OMP_NUM_THREADS", str(default_threads())),
+        importing_without("sklearn", "scipy.stats"),
+        # Python's operators, such as a fused piece's backward pass, choose their thread as the library loads.
+        nullcontext() if cuda.cuda_wheel_folder() else _environment_default(_ENGINE, _INLINE),
+    ):
         import mxnet
     return mxnet
 
@@ -68,8 +75,23 @@ def start_engine(for_gpu: bool) -> bool:
     """
     global _runs_inline
     if _runs_inline is None:
-        _runs_inline = b"NaiveEngine" in _announced_start("ThreadedEnginePerDevice" if for_gpu else "NaiveEngine")
+        _runs_inline = _INLINE.encode() in _announced_start("ThreadedEnginePerDevice" if for_gpu else _INLINE)
+        if _runs_inline:
+            _keep_inline_across_forks()
     return _runs_inline
+
+
+def _keep_inline_across_forks() -> None:
+    """At every fork, MXNet reads the engine's name again for Python's operators.
+
+    Without it they would run on another thread, with a second team of OpenMP threads that slows the first.
+    """
+
+    def restore() -> None:
+        if _ENGINE not in os.environ:
+            os.unsetenv(_ENGINE)
+
+    os.register_at_fork(before=lambda: os.putenv(_ENGINE, _INLINE), after_in_parent=restore, after_in_child=restore)
 
 
 def _announced_start(engine: str) -> bytes:
@@ -79,7 +101,7 @@ def _announced_start(engine: str) -> bytes:
     stderr = os.dup(2)
     os.dup2(write_end, 2)
     try:
-        with _environment_default("MXNET_ENGINE_TYPE", engine):
+        with _environment_default(_ENGINE, engine):
             mx.nd.waitall()
     finally:
         os.dup2(stderr, 2)

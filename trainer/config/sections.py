@@ -322,6 +322,17 @@ class DeviceSettings:
     tuned: bool = setting(
         True, "hybridize, rewrite slow operators, and fuse the loss and update", flag="tuned", may_change=True
     )
+    convolutions: Literal["winograd", "direct", "mxnet"] = setting(
+        "winograd",
+        "on a CPU: fused, with Winograd's algorithm where it gains; fused without it; or MXNet's own",
+        flag="convolutions",
+        metavar="winograd|direct|mxnet",
+        may_change=True,
+        earlier="mxnet",
+    )
+    fast_dropout: bool = setting(
+        True, "on a CPU, make dropout's masks with a quicker generator than MXNet's", may_change=True, earlier=False
+    )
     update: Literal["host", "device"] | None = setting(
         None, "where the update runs: host or device (default: device on a GPU)", may_change=True
     )
@@ -346,6 +357,15 @@ class DeviceSettings:
     def takes_cpu_shortcuts(self) -> bool:
         """Whether NumPy and numba may work on views of MXNet's memory."""
         return self.tuned and not self.is_as_on_gpu
+
+    @property
+    def fused_convolutions(self) -> str:
+        return self.convolutions if self.takes_cpu_shortcuts else "mxnet"
+
+    @property
+    def makes_masks(self) -> bool:
+        """It holds for all runs on a CPU, so that neither tuning nor the executor changes what is dropped."""
+        return self.fast_dropout and not self.is_gpu
 
     @property
     def avoids_cudnn(self) -> bool:

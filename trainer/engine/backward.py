@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from trainer.base.callbacks import raising_kept_errors
 from trainer.base.mx import NDArray, mx
 from trainer.base.spying import replacing
 
@@ -47,7 +48,8 @@ def differentiate(losses: Iterable[Loss]) -> None:
 def _run_backward(starts: list[tuple[NDArray, NDArray | None]]) -> None:
     try:
         if starts:
-            mx.autograd.backward([head for head, _ in starts], [gradient for _, gradient in starts])
+            with raising_kept_errors():
+                mx.autograd.backward([head for head, _ in starts], [gradient for _, gradient in starts])
     except mx.MXNetError as error:
         if "no inputs in computation graph that require gradients" not in str(error):
             raise

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from data.loader import Batch, count_rows
 from networks.batch_norms import refusing_to_wait, stop_waiting_for_towers, synchronised_devices
+from networks.dropout import masking_eager_dropout, seed_masks
 from networks.initializers import build_initializer
 from networks.inspection import Inspector
 from networks.preparation import NUMPY_MODE, check_initialized, check_network, freeze, initialize
 from networks.proof import RANDOM_OPERATOR
 from networks.python_state import PythonState
+from networks.runner import Shortcuts
 from networks.structure import blocks, parameters
 from networks.tuning import tune
 from networks.unrepeatable import warning_of_unrepeatable
@@ -67,10 +69,8 @@ class Model:
         freeze(self.network, self._frozen_names(config).union(backbone if config.network.freeze_backbone else ()))
 
         self.replicas = build_replicas(self.network, contexts, config.devices)
-        avoids_cudnn = config.devices.avoids_cudnn
-        self.kernels: Callable[[], AbstractContextManager[None]] = without_cudnn if avoids_cudnn else nullcontext
-        """Every forward pass runs inside this."""
-        rows, uses_cudnn = count_rows(self._example), config.devices.is_gpu and not avoids_cudnn
+        self._devices = config.devices
+        rows, uses_cudnn = count_rows(self._example), config.devices.is_gpu and not config.devices.avoids_cudnn
         self.statistics = Statistics(self.replicas, self.inspector.calls, rows, self.arithmetic, uses_cudnn)
         self.least_rows = 2 if self.statistics.names else 1  # one row has no batch statistics
         # Towers that share their batch-norm statistics compute what one tower does with all their rows.
@@ -81,7 +81,10 @@ class Model:
         self.has_user_code = self.python_state().has_user_code
         self._draws, self._position = True, (seed, contexts[0])
         before = self.statistics.snapshot()  # with cuDNN, a forward pass moves them
-        tune_block = functools.partial(tune, arithmetic=self.arithmetic, on_eager=self._start_seeding)
+        shortcuts = Shortcuts(config.devices.fused_convolutions, config.devices.makes_masks)
+        tune_block = functools.partial(
+            tune, shortcuts=shortcuts, arithmetic=self.arithmetic, on_eager=self._start_seeding
+        )
         self.features = FeatureCache(self._unchanging_parameters(config), workload, tune_block)
         if config.devices.tuned:
             if self.arithmetic.is_corrected:
@@ -93,6 +96,15 @@ class Model:
         self._draws = self._draws_random_numbers()
         self.replicas.write(before)
 
+    @contextmanager
+    def kernels(self) -> Iterator[None]:
+        """Every forward pass runs inside this."""
+        with (
+            without_cudnn() if self._devices.avoids_cudnn else nullcontext(),
+            masking_eager_dropout() if self._devices.makes_masks else nullcontext(),
+        ):
+            yield
+
     def python_state(self) -> PythonState:
         """What a forward pass may change outside MXNet."""
         return PythonState(self.network, self._task.forward)
@@ -100,6 +112,7 @@ class Model:
     def seed(self, seed: int, context: Context) -> None:
         """Decide the random numbers of the next forward pass on `context`."""
         seed_python(seed)
+        seed_masks(seed)
         self._position = seed, context
         if self._draws:
             mx.random.seed(seed, context)

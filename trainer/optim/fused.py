@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trainer.base.jit import compiled
+from trainer.base.kernel import Floats, Kernel
 from trainer.optim.formulas import Formula
 
 _ZERO, _SMALLEST_NORMAL = np.float32(0), np.finfo(np.float32).tiny
+_BAND = 1 << 15  # the weights in one job
 
 
 class Terms(NamedTuple):
@@ -22,6 +24,9 @@ class Terms(NamedTuple):
     high: float = math.inf
     scale: float = 1.0
     decay: float = 0.0
+
+
+_TERMS = len(Terms._fields)
 
 
 class Deferred:
@@ -61,9 +66,9 @@ class Deferred:
 
     def apply(self, formula: Formula, weights: np.ndarray, slots: Sequence[np.ndarray], *numbers: float) -> None:
         """Change `weights` and `slots` in place. `numbers` are the weights' kept share, the rate and four constants."""
-        values = self.values.ravel()
-        three = [*(slot.ravel() for slot in slots), values, values, values][:3]  # the spares are never written
-        _update(formula, len(slots))(weights.ravel(), values, *three, _floats(self.terms), _floats(numbers))
+        values, size = self.values, weights.size
+        three = [*slots, values, values, values][:3]  # the spares are never written
+        _update(formula, len(slots))(-(-size // _BAND), size, weights, values, *three, _floats((*self.terms, *numbers)))
 
 
 def blend(average: np.ndarray, values: np.ndarray, share: float) -> None:
@@ -115,9 +120,19 @@ _blend = compiled(_move_towards)
 
 @functools.cache
 def _update(formula: Formula, slots: int) -> Callable[..., None]:
-    def update(weights: Any, values: Any, first: Any, second: Any, third: Any, by_stages: Any, by_rule: Any) -> None:
-        terms, numbers = _unpacked(by_stages), _unpacked(by_rule)
-        for at in range(len(weights)):
+    def update(
+        job: int,
+        _: Floats,
+        size: int,
+        weights: Floats,
+        values: Floats,
+        first: Floats,
+        second: Floats,
+        third: Floats,
+        given: Floats,
+    ) -> None:
+        terms, numbers = _unpacked(given), _unpacked(given + _TERMS)
+        for at in range(job * _BAND, min((job + 1) * _BAND, size)):
             gradient = _gradient(values[at], weights[at], terms)
             change, one, two, three = formula(gradient, first[at], second[at], third[at], numbers[1], numbers[2:])
             weights[at] = weights[at] * numbers[0] - change
@@ -129,4 +144,4 @@ def _update(formula: Formula, slots: int) -> Callable[..., None]:
                 third[at] = _flushed(three)
 
     update.__name__ += f"_{slots}"
-    return compiled(update, formula, _unpacked, _gradient, _flushed)
+    return Kernel(update, formula, _unpacked, _gradient, _flushed)

@@ -8,6 +8,7 @@ import numpy as np
 from data.images import ImageBatches, Preprocessing
 from data.labels import abridged
 from data.loader import BatchRequest
+from networks.runner import Shortcuts
 from networks.structure import parameters
 from networks.tuning import tune
 from trainer.base.arrays import error_text, to_device
@@ -65,7 +66,7 @@ class Distillation:
             parameter.grad_req = "null"
             replace_value(parameter, to_device(arrays[name], mx.cpu()), self._contexts)
         if student.config.devices.tuned:
-            tune(self._network)
+            tune(self._network, shortcuts=Shortcuts(student.config.devices.fused_convolutions))
 
     def loss(self, hard: NDArray, logits: NDArray, inputs: NDArray) -> NDArray:
         """For each sample, from its loss against the label. The squared temperature keeps the gradients comparable."""
