@@ -86,7 +86,8 @@ def test_wrong_flags_name_the_cause(line, message):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "status"), [("--help", 0), ("--version", 0), ("--epoch 3", 2), ("--optimizer adm", 2)]
+    ("arguments", "status"),
+    [("--help", 0), ("--help all", 0), ("--version", 0), ("--epoch 3", 2), ("--optimizer adm", 2)],
 )
 def test_help_and_flag_errors_do_not_wait_for_mxnet(arguments, status):
     command = [sys.executable, "-X", "importtime", ROOT / "train.py", *arguments.split()]
@@ -98,8 +99,7 @@ def test_help_and_flag_errors_do_not_wait_for_mxnet(arguments, status):
 
 
 def test_help_shows_every_setting(cli):
-    text = cli("--help").out
-    assert "examples:" in text
+    text = cli("--help", "all").out.replace("[no-]", "")
     for key, entry in SETTINGS.items():
         assert (f"--{entry.spec.flag}" if entry.spec.flag else f"--set {key}") in text
 

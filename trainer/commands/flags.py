@@ -1,10 +1,9 @@
-"""The flags and their help, generated from the settings."""
+"""The flags, generated from the settings. Their help is in `help/`."""
 
 import argparse
 import json
 import re
 import shlex
-import textwrap
 import typing
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,27 +11,13 @@ from typing import Any, NoReturn
 
 from trainer import __version__
 from trainer.base.errors import InputError, unknown_name
-from trainer.base.settings import plain
 from trainer.base.yaml_text import parse_yaml
 from trainer.commands.gluoncv.aliases import ALIASES, OTHER_FLAGS, OTHER_SCRIPTS, RECIPES, SHORT_FORMS
 from trainer.commands.gluoncv.translation import Translation
-from trainer.config import Config
 from trainer.config.keys import flatten
-from trainer.config.schema import SECTIONS, SETTINGS, Setting
+from trainer.config.schema import SETTINGS, Setting
 
 LISTS = ("networks", "tasks", "datasets", "optimizers", "schedules", "initializers", "recipes", "gluoncv-flags")
-
-_EXAMPLES = """examples:
-  %(prog)s                                    train on scikit-learn's digits
-  %(prog)s --config fashion_mnist             train a recipe
-  %(prog)s --data photos/ --network resnet18_v1b --experiment-dir runs/pets
-  %(prog)s --experiment-dir runs/pets --resume
-  %(prog)s --experiment-dir runs/pets --only-test
-  %(prog)s --optimizer rmsprop --lr 0.01 --set optimizer.args.decay=0.95
-
-Settings come from the defaults, then --config, then flags. A flag also works with
-underscores, and a switch as --no-x or with a value (--resume True).
-The flags of GluonCV's training scripts work too: --list gluoncv-flags names them."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -109,65 +94,34 @@ def _assignment(text: str) -> dict[str, Any]:
 
 
 def _build_parser() -> _Parser:
-    parser = _Parser(
-        usage="%(prog)s [flags]",
-        description="Train, resume and test MXNet Gluon models.",
-        epilog=_EXAMPLES,
-        formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, max_help_position=34),
-        allow_abbrev=False,
-    )
+    parser = _Parser(add_help=False, allow_abbrev=False)
     parser._negative_number_matcher = re.compile(r"-[\d.]")  # argparse would take -1e-3 for a flag
-    general = parser.add_argument_group("Settings")
-    general.add_argument(
-        "--config",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="YAML, a Caffe solver.prototxt, or a recipe's name; repeatable",
-    )
-    general.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="any setting; repeatable")
-    general.add_argument("--list", choices=LISTS, metavar="WHAT", help=f"print the {', '.join(LISTS)}")
-    general.add_argument("--version", action="version", version=f"gluon-train {__version__}")
-    groups = {"": general} | {name: parser.add_argument_group(section.__doc__) for name, section in SECTIONS.items()}
-    for key, entry in SETTINGS.items():
-        group = groups[key.rpartition(".")[0]]
+    parser.add_argument("--config", action="append", default=[])
+    parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--list", choices=LISTS)
+    parser.add_argument("--help", "-h", nargs="?")  # `main` answers it first; here it is for a misspelling to find
+    parser.add_argument("--version", action="version", version=f"gluon-train {__version__}")
+    for entry in SETTINGS.values():
         if entry.spec.flag:
-            _add_flag(group, entry)
-        else:
-            line = textwrap.fill(f"--set {key}: {_help(entry)}", 100, subsequent_indent="      ")
-            group.description = f"{group.description or ''}{line}\n"
-    _add_switch(groups["devices"], "use-gpu", "use_gpu", "the same as --devices gpu")
+            _add_flag(parser, entry)
+    _add_switch(parser, "use-gpu", "use_gpu")
     for flag, alias in ALIASES.items():
         bare: dict[str, Any] = {"nargs": "?", "const": True} if alias.is_switch else {}
-        spellings = flag, *SHORT_FORMS.get(flag, ())
-        parser.add_argument(*spellings, dest=flag, default=argparse.SUPPRESS, help=argparse.SUPPRESS, **bare)
+        parser.add_argument(flag, *SHORT_FORMS.get(flag, ()), dest=flag, default=argparse.SUPPRESS, **bare)
     return parser
 
 
-def _add_flag(group: argparse._ArgumentGroup, entry: Setting) -> None:
-    flag, kind, text = entry.spec.flag or "", entry.kind, _help(entry).replace("%", "%%")
+def _add_flag(parser: _Parser, entry: Setting) -> None:
+    flag, kind = entry.spec.flag or "", entry.kind
     if kind is bool:
-        _add_switch(group, flag, entry.key, text)
+        _add_switch(parser, flag, entry.key)
         return
-    is_choice = typing.get_origin(kind) is typing.Literal
-    metavar = entry.spec.metavar or (
-        "|".join(typing.get_args(kind)) if is_choice else "N" if kind in (int, int | None) else "X"
-    )
     many: dict[str, Any] = {"nargs": "+"} if typing.get_origin(kind) is tuple else {}
     many |= {"action": "extend"} if entry.spec.repeatable else {}
     many |= {"nargs": "?", "const": entry.spec.bare} if entry.spec.bare else {}
-    group.add_argument(f"--{flag}", dest=entry.key, default=argparse.SUPPRESS, metavar=metavar, help=text, **many)
+    parser.add_argument(f"--{flag}", dest=entry.key, default=argparse.SUPPRESS, **many)
 
 
-def _add_switch(group: argparse._ArgumentGroup, flag: str, key: str, text: str) -> None:
-    group.add_argument(
-        f"--{flag}", dest=key, nargs="?", const=True, default=argparse.SUPPRESS, metavar="BOOL", help=text
-    )
-    group.add_argument(
-        f"--no-{flag}", dest=key, action="store_false", default=argparse.SUPPRESS, help=argparse.SUPPRESS
-    )
-
-
-def _help(entry: Setting) -> str:
-    default = plain(Config()[entry.key])
-    return f"{entry.spec.help} (default: {str(default).lower()})" if default else entry.spec.help
+def _add_switch(parser: _Parser, flag: str, key: str) -> None:
+    parser.add_argument(f"--{flag}", dest=key, nargs="?", const=True, default=argparse.SUPPRESS)
+    parser.add_argument(f"--no-{flag}", dest=key, action="store_false", default=argparse.SUPPRESS)

@@ -14,6 +14,7 @@ from trainer.base.errors import InputError, TrainerError, describe, exit_status
 from trainer.base.streams import discard, forgiving_streams, open_missing_streams
 from trainer.commands.flags import parse_flags
 from trainer.commands.gluoncv.aliases import RECIPES
+from trainer.commands.help.screens import asked_topic, help_text
 from trainer.commands.listing import listing
 from trainer.commands.start_up import exit_on_signals
 from trainer.config import Config, load_config
@@ -46,8 +47,12 @@ def _arguments() -> list[str]:
 def main(arguments: Sequence[str]) -> int:
     debug, as_json, world = "--debug" in arguments, False, World()
     try:
-        if set(arguments) & {"-h", "--help", "--version"} or any(each.startswith("--list") for each in arguments):
-            print(listing(parse_flags(arguments)[0].list))  # before MPI, which might wait for ranks that never come
+        # These two come before MPI, which might wait for ranks that never come.
+        if (topic := asked_topic(arguments)) is not None:
+            print(help_text(topic))
+            return 0
+        if "--version" in arguments or any(each.startswith("--list") for each in arguments):
+            print(listing(parse_flags(arguments)[0].list))
             return 0
         world = join_world()
         with world.guarded():

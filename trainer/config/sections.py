@@ -1,4 +1,4 @@
-"""The settings outside the update, by section. A section's docstring is its title in --help."""
+"""The settings outside the update, by section. A section's docstring is its title in --help and docs/settings.md."""
 
 import functools
 import re
@@ -54,7 +54,7 @@ class ModeSettings:
     find_lr: bool = setting(False, "try a range of learning rates, and suggest one", flag="find-lr")
     benchmark: bool = setting(False, "time training steps, and write nothing", flag="benchmark")
     benchmark_steps: int = setting(100, "timed steps of --benchmark", flag="benchmark-steps", least=1)
-    benchmark_warmup: int = setting(10, "steps before those", flag="benchmark-warmup", least=0)
+    benchmark_warmup: int = setting(10, "untimed steps at the start of --benchmark", flag="benchmark-warmup", least=0)
     synthetic: bool = setting(False, "for --benchmark: repeat one batch from memory", flag="synthetic")
     self_test: bool = setting(False, "check that --devices keep the promises, in a minute", flag="self-test")
     summary: bool = setting(False, "print the network's layers and parameters", flag="summary")
@@ -176,7 +176,7 @@ class DataSettings:
     mean: tuple[float, ...] = _preprocessing(
         (), "per channel, on a 0-1 scale (default: measured)", flag="mean", metavar="X"
     )
-    std: tuple[float, ...] = _preprocessing((), "likewise", flag="std", metavar="X", above=0)
+    std: tuple[float, ...] = _preprocessing((), "per channel, as --mean is", flag="std", metavar="X", above=0)
     resize: int | None = _preprocessing(
         None,
         "scale the short side to this before the centre crop (default: the crop's)",
@@ -223,7 +223,7 @@ class DataSettings:
     cutmix_alpha: float = _for_images(1.0, "the Beta distribution of the share that cutmix keeps", above=0)
     lighting_strength: float = _for_images(0.1, "the deviation of lighting noise", least=0)
     randaugment_count: int = _for_images(2, "randaugment's operations on each image", least=1, most=16)
-    randaugment_magnitude: float = _for_images(9.0, "their strength, out of 30", least=0, most=30)
+    randaugment_magnitude: float = _for_images(9.0, "the strength of those operations, out of 30", least=0, most=30)
     batch_size: int = setting(64, "samples in a batch, over all devices", flag="batch-size", least=1)
     shuffle: bool = setting(True, "a new order each epoch", flag="shuffle")
     balanced_sampling: bool = _for_class_balance(False, "draw each class equally often", flag="balanced-sampling")
@@ -316,7 +316,7 @@ class DeviceSettings:
         "cpu", "one tower on each", flag="devices", metavar="cpu|cpu:0,1|gpu|gpu:0,1", check=_devices, may_change=True
     )
     threads: int | None = setting(
-        None, "(default: the available cores)", flag="threads", least=1, most=1024, may_change=True
+        None, "for computing (default: the available cores)", flag="threads", least=1, most=1024, may_change=True
     )
     rank_timeout: float = setting(30.0, "seconds of silence after which an MPI rank is lost", least=2, may_change=True)
     tuned: bool = setting(
@@ -413,16 +413,26 @@ class RunSettings:
         least=0,
         may_change=True,
     )
-    save_every_epochs: int = setting(1, "0: never", flag="save-every-epochs", least=0, may_change=True)
-    save_every_steps: int = setting(0, "0: never", flag="save-every-steps", least=0, may_change=True)
-    save_every_minutes: float = setting(10.0, "0: never", flag="save-every-minutes", least=0, may_change=True)
-    keep_checkpoints: int = setting(5, "besides the best; 0: all", flag="keep-checkpoints", least=0, may_change=True)
+    save_every_epochs: int = setting(
+        1, "epochs between checkpoints; 0: never", flag="save-every-epochs", least=0, may_change=True
+    )
+    save_every_steps: int = setting(
+        0, "steps between checkpoints; 0: never", flag="save-every-steps", least=0, may_change=True
+    )
+    save_every_minutes: float = setting(
+        10.0, "minutes between checkpoints; 0: never", flag="save-every-minutes", least=0, may_change=True
+    )
+    keep_checkpoints: int = setting(
+        5, "how many to keep besides the best; 0: all", flag="keep-checkpoints", least=0, may_change=True
+    )
 
 
 @dataclass(frozen=True)
 class OutputSettings:
     """Output"""
 
-    steps_per_log: int = setting(50, "steps between records", flag="steps-per-log", least=1, may_change=True)
+    steps_per_log: int = setting(
+        50, "steps between records in train.log and metrics.jsonl", flag="steps-per-log", least=1, may_change=True
+    )
     use_tensorboard: bool = setting(True, "write TensorBoard events", flag="use-tensorboard", may_change=True)
     steps_per_histogram: int = setting(1000, "steps between histograms; 0: none", least=0, may_change=True)

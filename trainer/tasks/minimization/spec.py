@@ -18,7 +18,7 @@ class MinimizationSettings:
         None, "coordinates of a point (default: by the function, bounds or first start)", flag="dimensions", least=1
     )
     lower: tuple[float, ...] = setting((), "one bound, or one for each coordinate", flag="lower", metavar="X")
-    upper: tuple[float, ...] = setting((), "likewise", flag="upper", metavar="X")
+    upper: tuple[float, ...] = setting((), "as --lower is", flag="upper", metavar="X")
     first_start: tuple[float, ...] = setting((), "the first start's coordinates (default: drawn like the rest)")
     spread: float = setting(1.0, "without bounds, how far starts lie from the first, or from 0", above=0)
     args: dict[str, Any] = setting(dict, "keyword arguments of the function")

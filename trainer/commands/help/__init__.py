@@ -1,0 +1,1 @@
+"""--help and docs/settings.md, both generated from the definitions of the settings."""
