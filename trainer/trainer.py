@@ -148,6 +148,7 @@ class Trainer:
         """Returns None if the run is asked to stop before its end."""
         if self._state.progress.owes_validation:
             self._validate()
+            self._reporter.row(self._is_finished())
             self._saver.save()
         elif self._state.step == self._state.progress.first_step:
             self._saver.save()  # from here on, the run does not need what it continues
@@ -166,6 +167,7 @@ class Trainer:
             self._train_step(batches, before)
             if progress.owes_validation:
                 self._validate()
+            self._reporter.row(self._is_finished())
             if (state.validation and state.validation.is_best) or self._save_is_due(before):
                 self._saver.save()
             self._wait_and_poll()
@@ -229,15 +231,16 @@ class Trainer:
             self._reporter.exhibit("test", sums)
             self._announce(self._reporter.record("test", test))
         self.turns.leave()
-        log.info("Finished. The best checkpoint is %s", best.path)
-        return self.world.from_main_rank(self._saver.summarise, "finished", test)
+        summary = self.world.from_main_rank(self._saver.summarise, "finished", test)
+        self._reporter.finish(summary, best)
+        return summary
 
     def _stop_unfinished(self) -> Summary:
         self.turns.leave()
         self._saver.save()
         self._saver.wait()
         cause = f"Interrupted by {signal.Signals(self._stop.signal).name}" if self._stop.signal else "Paused"
-        log.info("%s at step %d. To carry on: --experiment-dir %s --resume", cause, self._state.step, self.folder)
+        log.info("%s at step %d, and saved in %s", cause, self._state.step, self.folder)
         return self.world.from_main_rank(self._saver.summarise, "interrupted" if self._stop.signal else "paused")
 
     def _is_finished(self) -> bool:
@@ -367,7 +370,7 @@ class Trainer:
             )
         environment = describe_environment(self.config, self.model, self.threads, self.world.size)
         self._state = TrainingState(self.plan, self._data, environment, self.model, self.engine, self.optimizer)
-        self._reporter = Reporter(self._state, self.task, self._console, self.timeline.total_steps)
+        self._reporter = Reporter(self._state, self.task, self._console, validates="val" in self.loaders)
         self._saver = Saver(self._state, self.task, self._reporter)
         if not (self._resumes and self.world.from_main_rank(CheckpointStore(self.folder).paths)):
             self._start.load(self._state)

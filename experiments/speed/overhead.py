@@ -45,8 +45,11 @@ class BareLoop(Callback):
 
 def seconds_to_first_step(run: Path) -> float:
     started = time.perf_counter()
-    with subprocess.Popen([*TRAIN, "--experiment-dir", run, "--steps-per-log", "1"], stderr=subprocess.PIPE) as process:
-        next(line for line in process.stderr or () if line.startswith(b"step 1 "))
+    with subprocess.Popen([*TRAIN, "--experiment-dir", run, "--steps-per-log", "1", "--quiet"]) as process:
+        while not ((records := run / "metrics.jsonl").exists() and records.stat().st_size):
+            if process.poll() is not None:
+                raise RuntimeError("The run ended before its first step.")
+            time.sleep(0.005)
         process.kill()
         return time.perf_counter() - started
 

@@ -1,5 +1,6 @@
 """Every signal and every kind of failure, in every phase of a run."""
 
+import fcntl
 import os
 import select
 import shutil
@@ -155,7 +156,7 @@ def test_a_console_that_closes_in_any_phase_ends_nothing(monkeypatch, phase):
         task = Eventful(phase, lambda: os.close(reading) or print("the user's own line", flush=True))
         config = load_config(experiment_dir="run", epochs=3, use_tensorboard=False)
         assert Trainer(config, task, callbacks=[task]).train().status == "finished"
-    assert task.phase is None and "Finished." in Path("run/train.log").read_text()
+    assert task.phase is None and "Finished 3 epochs" in Path("run/train.log").read_text()
 
 
 def test_a_task_s_failing_samples_cost_only_a_warning(capfd):
@@ -191,13 +192,14 @@ def test_a_folder_that_is_deleted_is_named_and_stays_away():
 
 
 def endless(**options):
-    flags = "--epochs", 10**6, "--save-every-epochs", 0, "--val-fraction", 0, "--steps-per-log", 1
+    """An epoch is one step, so each step prints a row."""
+    flags = "--epochs", 10**6, "--save-every-epochs", 0, "--val-fraction", 0, "--batch-size", 200
     return start(*TINY, "--data", blobs_file(), *flags, **options)
 
 
 def test_ctrl_c_under_tee():
     process = endless(stderr=subprocess.STDOUT)
-    wait_until(lambda: "step 20 " in process.stdout.readline())
+    wait_until(lambda: " 20/" in process.stdout.readline())
     process.stdout.close()  # Ctrl-C reaches tee too, and it is quicker to die
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 130 and summary()["status"] == "interrupted" and saved_steps()[-1] >= 20
@@ -205,6 +207,7 @@ def test_ctrl_c_under_tee():
 
 def test_a_signal_gets_past_a_pager_that_has_stopped_reading():
     reading, writing = os.pipe()
+    fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 16384)  # so that it is soon full
     process = endless(stderr=writing)
     try:
         wait_until(lambda: not select.select([], [writing], [], 0)[1])

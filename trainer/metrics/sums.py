@@ -66,12 +66,13 @@ def _check_shapes(name: str, total: Any, value: Any) -> None:
         )
 
 
-def saved_sums(sums: Sums) -> dict[str, Any]:
+def saved_sums(sums: Sums, warn: bool = True) -> dict[str, Any]:
     """As JSON values, from which `restored_sums` gives back the same types. What only reports must not stop a save."""
     try:
         return {name: _saved(value) for name, value in sums.items()}
     except TypeError as error:
-        log.warning("After a resume from here, the first training record will cover fewer steps: %s.", error)
+        if warn:
+            log.warning("After a resume from here, the first training record will cover fewer steps: %s.", error)
         return {}
 
 
@@ -109,6 +110,10 @@ def _restored(value: Any) -> Any:
 
 def loss_sums(name: str, total: float, weight: float) -> Sums:
     return {f"loss_sum/{name}": total, f"loss_weight/{name}": weight}
+
+
+def loss_part(sums: Sums) -> Sums:
+    return {key: value for key, value in sums.items() if key.startswith(("loss_sum/", "loss_weight/"))}
 
 
 def loss_metrics(sums: Sums) -> dict[str, float]:

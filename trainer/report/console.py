@@ -1,11 +1,12 @@
 """Messages on standard error and in `train.log`, and the progress bar."""
 
 import logging
+import os
 import re
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,12 +34,23 @@ class Console(logging.Handler):
     def __init__(self, quiet: bool, mute: bool = False) -> None:
         """`quiet` shows only warnings; `mute` nothing."""
         super().__init__(logging.CRITICAL + 1 if mute else logging.NOTSET)
-        self._quiet = quiet or mute
+        self.is_quiet = quiet or mute
         self._waiting: list[str] = []
         self._noticed: set[str] = set()
         self._file: GrowingFile | None = None
         self._bar: Progress | None = None
         self._drawn_at = 0.0
+
+    @property
+    def has_bar(self) -> bool:
+        return self._bar is not None
+
+    @property
+    def width(self) -> int:
+        """A terminal's columns. A file or a pipe has no limit."""
+        with suppress(AttributeError, OSError, ValueError):
+            return os.get_terminal_size(sys.stderr.fileno()).columns or sys.maxsize
+        return sys.maxsize
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -80,7 +92,7 @@ class Console(logging.Handler):
 
     @contextmanager
     def progress_bar(self, total: int, done: int) -> Iterator[None]:
-        if self._quiet or not sys.stderr.isatty():
+        if self.is_quiet or not sys.stderr.isatty():
             yield
             return
         from rich import console, progress
@@ -108,11 +120,11 @@ class Console(logging.Handler):
         finally:
             self._bar = None
 
-    def advance(self, epoch: int, step: int, rate: float) -> None:
+    def advance(self, epoch: int, step: int, rate: float, loss: Callable[[], float | None]) -> None:
+        """`loss` is asked for only when the bar is drawn."""
         if self._bar and time.monotonic() - self._drawn_at > _REDRAW_SECONDS:
-            self._bar.update(
-                self._bar.task_ids[0], completed=step, description=f"epoch {epoch}", rate=rate, refresh=True
-            )
+            text = f"epoch {epoch}" + ("" if (value := loss()) is None else f", loss {value:.4g}")
+            self._bar.update(self._bar.task_ids[0], completed=step, description=text, rate=rate, refresh=True)
             self._drawn_at = time.monotonic()
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -124,13 +136,18 @@ class Console(logging.Handler):
             self._noticed.add(text)
         elif record.levelno >= logging.WARNING:
             text = f"{record.levelname.lower()}: {text}"
-        if (record.levelno >= logging.WARNING or not self._quiet) and not getattr(record, "file_only", False):
+        if (record.levelno >= logging.WARNING or not self.is_quiet) and not getattr(record, "file_only", False):
             self._show(text)
         line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n"
         if self._file:
             self._write(line)
         else:
             self._waiting.append(line)
+
+    def show(self, text: str) -> None:
+        """Put `text` on the console alone, and not into the log."""
+        if not self.is_quiet:
+            self._show(text)
 
     def _show(self, text: str) -> None:
         if self._bar:

@@ -1,5 +1,6 @@
 """Numbers, tables and a task's details as text. Nothing here imports MXNet."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,6 +18,37 @@ def number(name: str, value: float) -> str:
     if name == "step_ms":
         return f"{value:,.1f}"
     return f"{value:.4f}" if 0.01 <= abs(value) < 1e4 and not name.startswith("lr") else f"{value:.4g}"
+
+
+def metric_text(name: str, value: float | None) -> str:
+    """For a column of figures, in which a bare 0 would stand out."""
+    return "-" if value is None else number(name, value) if value or name == "lr" else "0.0000"
+
+
+def duration(seconds: float) -> str:
+    """In at most 7 characters."""
+    if seconds < 59.95:
+        return f"{seconds:.{2 if seconds < 9.995 else 1}f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours >= 100:
+        return f"{hours // 24}d {hours % 24}h"
+    return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {rest:02}s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def is_worth_showing(metric: str, classes: Sequence[str]) -> bool:
+    """Among five classes or fewer, every answer is in the top five."""
+    return metric != "top5_accuracy" or len(classes) > 5
+
+
+def repeats_loss(metric: str, metrics: Mapping[str, float]) -> bool:
+    """Whether the loss is only this metric under another name."""
+    value, loss = metrics.get(metric), metrics.get("loss")
+    return metric != "loss" and bool(value and loss and math.isclose(value, loss, rel_tol=1e-5))
 
 
 def label(name: str) -> str:

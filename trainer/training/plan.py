@@ -30,6 +30,10 @@ class Plan:
     """The settings in their final form, with the length, the rate and the best metric filled in."""
     timeline: Timeline
     batches_per_epoch: int
+    metric_names: tuple[str, ...]
+    """Those of a validation."""
+    chosen_names: tuple[str, ...]
+    """Those among them that --metric asked for."""
 
     def is_finished(self, step: int, progress: Progress) -> bool:
         run = self.config.run
@@ -77,7 +81,7 @@ def plan_run(config: Config, task: Task, model: Model, engine: Engine, loader: B
         )
     rate = build_rate(config.optimizer, config.schedule, timeline).base
     config = config.completed({"optimizer.lr": rate, "run.best_metric": best_metric, "run.best_mode": mode})
-    return Plan(config, timeline, batches)
+    return Plan(config, timeline, batches, tuple(names), tuple(chosen.names))
 
 
 def passes(every: int, before: int, now: int) -> bool:

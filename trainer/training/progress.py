@@ -17,6 +17,7 @@ class Progress:
     first_not_finite: str = ""  # in that streak
     logged_step: int = 0
     unlogged: Sums = field(default_factory=dict)
+    epoch_sums: Sums = field(default_factory=dict)  # of the epoch so far, for its row on the console
     first_loss: float | None = None
     sound_step: int = 0  # of the latest record whose loss had not blown up
     is_blown_up: bool = False
@@ -36,6 +37,8 @@ class Progress:
         return self.epoch - (not self.batch)
 
     def advance(self, batches: int, batches_per_epoch: int) -> None:
+        if not self.batch:
+            self.epoch_sums = {}
         self.batch, self.batches = self.batch + batches, self.batches + batches
         if self.batch >= batches_per_epoch:
             self.epoch, self.batch = self.epoch + 1, 0

@@ -14,6 +14,7 @@ from networks.graph import nodes_of
 from trainer.base.errors import InputError, describe
 from trainer.base.run_folder import LOG, METRICS, PAGE, SUMMARY, TENSORBOARD
 from trainer.base.writing import replace_file, strict_json
+from trainer.checkpoints.checkpoint import Checkpoint
 from trainer.config.keys import flatten
 from trainer.engine.engine import Step
 from trainer.metrics.exhibits import Details
@@ -25,8 +26,10 @@ from trainer.report.page import Report
 from trainer.report.records import Records
 from trainer.report.summary import Summary
 from trainer.report.tensorboard import TensorBoard
-from trainer.report.text import number
+from trainer.report.text import counted, number
 from trainer.tasks.task import Task
+from trainer.training.ending import ending
+from trainer.training.epoch_rows import EpochRows
 from trainer.training.plan import passes
 from trainer.training.state import TrainingState
 
@@ -36,13 +39,17 @@ Record = dict[str, Any]
 """A line of `metrics.jsonl`."""
 
 PAGE_SECONDS = 15
+_TABLE = "the console's table"
 
 
 class Reporter:
     """It writes only inside `writing`, which rank 0 alone enters. If that fails, it warns and training goes on."""
 
-    def __init__(self, state: TrainingState, task: Task, console: Console, total_steps: int) -> None:
-        self._state, self._task, self._console, self._total_steps = state, task, console, total_steps
+    def __init__(self, state: TrainingState, task: Task, console: Console, validates: bool) -> None:
+        self._state, self._task, self._console, self._validates = state, task, console, validates
+        self._total_steps = state.plan.timeline.total_steps
+        self._rows = EpochRows(state, task, console, validates)
+        self._rates: Mapping[str, float] = {}  # of the latest update
         self._is_writing, self._failed = False, set[str]()
         self._records: Records | None = None
         self._board: TensorBoard | None = None
@@ -53,10 +60,12 @@ class Reporter:
         """Open the run's files. What they hold of later steps than the present one moves to `abandoned`."""
         state, run = self._state, self._state.config.run
         directions = {**self._task.metric_directions, run.best_metric or "loss": run.best_mode or "min"}
+        self._folder = folder
         self._page = Report(folder, state.config, state.environment, directions)
         with ExitStack() as stack:
             stack.callback(self._close)
             self._is_writing, self._failed = True, set()
+            self._rows = EpochRows(state, self._task, self._console, self._validates)
             with self._sparing_the_run(LOG):
                 stack.enter_context(self._console.logging_to(folder / LOG, state.step, abandoned))
             with self._sparing_the_run(METRICS):
@@ -77,8 +86,11 @@ class Reporter:
             self._examples + step.rows,
             self._seconds + seconds,
         )
-        self._console.advance(progress.latest_epoch, now, self._examples / self._seconds)
+        self._console.advance(progress.latest_epoch, now, self._examples / self._seconds, self._rows.loss)
         add_sums(progress.unlogged, step.sums)
+        self._rates = rates
+        with self._sparing_the_run(_TABLE):
+            self._rows.add(step.sums)
         if step.gradients and output.steps_per_histogram and (now == 1 or now % output.steps_per_histogram == 0):
             with self._sparing_the_run("TensorBoard"):
                 self._histograms(step)
@@ -96,6 +108,28 @@ class Reporter:
         progress.logged_step, progress.unlogged = now, {}
         self._steps, self._examples, self._seconds = 0, 0, 0.0
         return self.record("train", metrics)
+
+    def row(self, is_last: bool) -> None:
+        """Show a row if one is due. Call it after each update, once its validation is done."""
+        state, progress = self._state, self._state.progress
+        if self._is_writing and (is_last or state.validation or not progress.batch or self._rows.is_overdue):
+            with self._sparing_the_run(_TABLE):
+                rates = self._rates or state.optimizer.rates()
+                rate = {"lr": rates.get(MAIN_GROUP, next(iter(rates.values())))} if rates else {}
+                self._rows.show(rate | self._sparsity())
+        if not progress.batch:
+            progress.epoch_sums = {}
+            state.stopwatch.start_epoch()
+
+    def finish(self, summary: Summary, best: Checkpoint) -> None:
+        """Say how long the run took, what it reached, and where that is."""
+        if not self._is_writing:
+            return
+        page = [] if PAGE in self._failed else [f"Report:     {self._folder / PAGE}"]
+        for paragraph in ending(self._state, self._task, summary, best), [f"Checkpoint: {best.path}", *page]:
+            self._console.show("")
+            for line in paragraph:
+                log.info("%s", line)
 
     def exhibit(self, split: str, sums: Sums) -> None:
         """Show what an evaluation found besides its metrics. The network must still hold the weights that it scored."""
@@ -115,7 +149,7 @@ class Reporter:
         if not self._is_writing or (split == "test" and self._records and step in self._records.tested_steps):
             return None
         figures = "  ".join(f"{name} {number(name, value)}" for name, value in metrics.items())
-        log.info("step %d  epoch %d  %-5s  %s", step, progress.latest_epoch, split, figures)
+        log.info("step %d  epoch %d  %-5s  %s", step, progress.latest_epoch, split, figures, extra={"file_only": True})
         record = {"step": step, "epoch": progress.latest_epoch, "batches": progress.batches, "split": split, **metrics}
         with self._sparing_the_run(METRICS):
             if self._records:
@@ -171,10 +205,16 @@ class Reporter:
             rate = next(iter(state.optimizer.rates().values()))
             base = "" if rate == config.optimizer.lr else f" from --lr {config.optimizer.lr:g}, at step {state.step}"
             log.info(
-                "%s at rate %g (%s%s), %d steps, on %s with %d thread(s)%s",
-                *(config.optimizer.name, rate, config.schedule.name, base, self._total_steps),
-                *(config.devices.contexts, environment["threads"], ranks),
+                "%s at rate %g (%s%s), for %s, on %s with %s%s",
+                *(config.optimizer.name, rate, config.schedule.name, base, self._planned_length()),
+                *(config.devices.contexts, counted(environment["threads"], "thread"), ranks),
             )
+        if state.progress.batch and not state.progress.epoch_sums and self._task.needs_gradients:
+            log.info("The row of epoch %d covers only its steps after %d.", state.progress.epoch, state.step)
+
+    def _planned_length(self) -> str:
+        epochs, steps = self._state.config.run.epochs, counted(self._total_steps, "step")
+        return f"{counted(epochs, 'epoch')} ({steps})" if epochs else steps
 
     def _open_board(self, folder: Path) -> None:
         state, config = self._state, self._state.config

@@ -23,6 +23,7 @@ from trainer.tasks.task import Task
 from trainer.training.divergence import DivergedError
 from trainer.training.reporter import Reporter
 from trainer.training.state import TrainingState
+from trainer.training.stopwatch import Stopwatch
 from trainer.training.summaries import empty_summary, with_best_checkpoint
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,7 @@ class Saver:
         """Bring the folder back to `start`, and open it. An error that ends the run is recorded, after a save."""
         self._store, self._saved_at = store, time.monotonic()
         self.saved_step, self._saved_position = (self._state.step, self._position()) if start else (-1, None)
+        self._state.stopwatch = Stopwatch(start.manifest.get("seconds") if start else None)
         self._write_settings(is_new=start is None)
         abandoned = abandoned_path(store.run, self._state.step)
         store.rewind(start, abandoned)
@@ -79,6 +81,7 @@ class Saver:
             "score": validation and validation.score,
             "fitted": state.data["fitted"],
             "environment": state.environment,
+            "seconds": state.stopwatch.readings(),
         }
         self._pending = self._thread.submit(self._commit, state.encode(), facts, self._summary("running"))
         self._saved_at, self.saved_step, self._saved_position = time.monotonic(), state.step, self._position()

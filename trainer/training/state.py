@@ -24,6 +24,7 @@ from trainer.training.divergence import DivergedError
 from trainer.training.past import Past
 from trainer.training.plan import Plan
 from trainer.training.progress import Progress
+from trainer.training.stopwatch import Stopwatch
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +66,7 @@ class TrainingState:
     progress: Progress = field(default_factory=Progress)
     validation: Validation | None = None
     """That of the present weights, if they have had one."""
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
 
     @property
     def config(self) -> Config:
@@ -82,10 +84,11 @@ class TrainingState:
         trained = (name for group in self.optimizer.groups for name in group.lr_scales)
         if bad := next((name for name in trained if not np.isfinite(weights[name]).all()), None):
             raise DivergedError(f"the parameter {bad} is no longer finite")
+        unlogged, epoch_sums = saved_sums(self.progress.unlogged), saved_sums(self.progress.epoch_sums, warn=False)
         state = {
             "config": self._saved_config,
             "data": self.data,
-            "progress": asdict(replace(self.progress, unlogged=saved_sums(self.progress.unlogged))),
+            "progress": asdict(replace(self.progress, unlogged=unlogged, epoch_sums=epoch_sums)),
             "optimizer": self.optimizer.state_dict(),
             "carried": replicas.executor.fetch(self.engine.carried),
             "raw_weights": {name: replicas.read(name) for name in averages},
@@ -116,7 +119,9 @@ class TrainingState:
             with self.model.replicas.editing() as variables:
                 self.optimizer.start(variables)
         self.engine.carried = state["carried"]
-        self.progress = replace(progress, unlogged=restored_sums(progress.unlogged))
+        self.progress = replace(
+            progress, unlogged=restored_sums(progress.unlogged), epoch_sums=restored_sums(progress.epoch_sums)
+        )
         self.validation, self.engine.is_applying = None, False
 
     @functools.cached_property

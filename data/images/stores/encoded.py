@@ -23,6 +23,7 @@ from trainer.base.errors import InputError
 
 log = logging.getLogger(__name__)
 
+_MANY_TO_CHECK = 2000
 MAX_CACHED_BYTES = 2 << 30
 _SCAN_BATCH = 64
 _SCAN_BATCHES_PER_WORKER = 4
@@ -167,7 +168,8 @@ def _scan(images: EncodedImages, keeps_depth: bool, folder: Path) -> None:
                 reasons[row] = str(error)
         return {"findings": rows, "reasons": np.array(reasons)}
 
-    log.info("Checking %d images in %s", len(images), shown(images.source))
+    is_quick = len(images) < _MANY_TO_CHECK  # on the console, the line only explains a wait
+    log.info("Checking %d images in %s", len(images), shown(images.source), extra={"file_only": is_quick})
     problems, parts = {"": 0}, []
     for batch in _in_parallel(len(images), examine_batch):
         batch["findings"]["problem"] = [problems.setdefault(reason, len(problems)) for reason in batch["reasons"]]

@@ -20,7 +20,7 @@ from trainer.report.page.findings import Finding, Findings
 from trainer.report.page.history import History, Point
 from trainer.report.page.markup import Markup, card, document, folded, grid, section, table, tag
 from trainer.report.summary import Summary
-from trainer.report.text import label, number, setting_text
+from trainer.report.text import is_worth_showing, label, number, setting_text
 
 SPLIT_TITLES = {"train": "training", "val": "validation", "test": "test"}
 
@@ -121,7 +121,7 @@ def _charts(summary: Summary, history: History, best: int | None, directions: Di
                 points = [Point.at(best, points[-1].y)] if points and best and split in summary.metrics else []
             if points and kind == "lr":
                 series.setdefault("lr", []).append(Series(group or "main", points, len(series["lr"])))
-            elif points and name != "step_ms" and _is_worth_showing(name, summary.classes):
+            elif points and name != "step_ms" and is_worth_showing(name, summary.classes):
                 series.setdefault(name, []).append(Series(SPLIT_TITLES[split], points, colour))
     if len(series.get("lr", ())) == 1:
         series["lr"] = [replace(series["lr"][0], name="")]
@@ -136,10 +136,6 @@ def _charts(summary: Summary, history: History, best: int | None, directions: Di
     }
 
 
-def _is_worth_showing(metric: str, classes: list[str]) -> bool:
-    return metric != "top5_accuracy" or len(classes) > 5
-
-
 def falls(metric: str, directions: Directions) -> bool:
     return metric == "gradient_norm" or direction_of(metric, directions) == "min"
 
@@ -151,7 +147,7 @@ def _evaluation(finding: Finding, summary: Summary, best: int | None) -> Markup 
 
 
 def _results(summary: Summary) -> Markup | None:
-    names = [name for values in summary.metrics.values() for name in values if _is_worth_showing(name, summary.classes)]
+    names = [name for values in summary.metrics.values() for name in values if is_worth_showing(name, summary.classes)]
     rows = [
         [
             SPLIT_TITLES[split],
