@@ -21,7 +21,6 @@ optimizer:
   momentum: 0.9
   weight_decay: 1e-4
   decay_all: true
-  decay_after_clip: true
 schedule:
   name: gluoncv.step
   decay_epochs: [40, 60]

@@ -1,6 +1,6 @@
 """How closely the recipe gluoncv_cifar10 follows a plain Gluon loop, for the same first weights and batches.
 
-python -m experiments.gluoncv_parity DATA [float64]
+python -m experiments.gluoncv_parity DATA
 """
 
 import sys
@@ -19,6 +19,7 @@ from trainer.base.internals import replace_value
 from trainer.base.mx import Block
 
 Weights = dict[str, np.ndarray]
+BATCH_SIZE = 8
 
 
 def weights_of(network: Block) -> Weights:
@@ -68,18 +69,6 @@ def largest_differences(trainer: Trainer, network: Block, options: Mapping[str, 
     return differences
 
 
-class InDoubles(mx.gluon.HybridBlock):
-    """ResNet-20 in float64, where rounding is too small to move a ReLU's input across zero."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.body = resnet()
-        self.body.cast("float64")
-
-    def hybrid_forward(self, F: Any, inputs: Any) -> Any:
-        return self.body(inputs.astype("float64"))
-
-
 def resnet() -> Block:
     return gluoncv("model_zoo").get_model("cifar_resnet20_v1", classes=10)
 
@@ -88,31 +77,27 @@ def show(title: str, values: list[Difference]) -> None:
     print(f"{title}: " + ", ".join(f"step {step} {values[step - 1].weights:.1e}" for step in (1, 2, 5, 10, 25, 50)))
 
 
-def main(source: str, precision: str = "float32") -> None:
+def main(source: str) -> None:
     """Ten epochs of five batches, with a drop in the rate after six."""
-    in_doubles = precision == "float64"
-    # MXNet rounds these numbers to float32, so the run in float64 takes the nearest that it leaves as they are.
-    lr, gamma, momentum, decay = (0.125, 0.125, 0.875, 2**-13) if in_doubles else (0.1, 0.1, 0.9, 1e-4)
-    build, batch_size = (InDoubles, 8) if in_doubles else (resnet, 32)
 
     def options() -> dict[str, Any]:
-        steps = {"nepochs": 10, "iters_per_epoch": 5, "step_epoch": [6], "step_factor": gamma}
-        return {"wd": decay, "momentum": momentum, "lr_scheduler": gluoncv("utils").LRScheduler("step", lr, **steps)}
+        scheduler = gluoncv("utils").LRScheduler("step", 0.1, nepochs=10, iters_per_epoch=5, step_epoch=[6])
+        return {"wd": 1e-4, "momentum": 0.9, "lr_scheduler": scheduler}
 
     whole = open_images(source, val_fraction=0).splits["train"]
-    rows = np.linspace(0, len(whole) - 1, 5 * batch_size).astype(int)
+    rows = np.linspace(0, len(whole) - 1, 5 * BATCH_SIZE).astype(int)
     data = whole.read(rows, Framing((3, 32, 32))).transpose(0, 2, 3, 1), whole.labels[rows]
-    schedule = {"name": "gluoncv.step", "decay_epochs": [6], "args": {"gamma": gamma}}
-    settings = {"lr": lr, "momentum": momentum, "weight_decay": decay, "batch_size": batch_size, "schedule": schedule}
-    with tempfile.TemporaryDirectory() as folder:
-        run = {"experiment_dir": folder, "epochs": 10, "quiet": True, "threads": 1, "tuned": not in_doubles}
-        trainer = Trainer(load_config("gluoncv_cifar10", settings, run), network=build(), data=data)
-        if not in_doubles:
-            first = weights_of(trainer.network)
-            nudged = {name: np.nextafter(values, 2 * values) for name, values in first.items()}
-            loops = (list(plain_loop(trainer, build(), start, options())) for start in (first, nudged))
-            show("The plain loop against itself, from weights one float32 step apart", list(map(difference, *loops)))
-        show("The recipe against the plain loop", largest_differences(trainer, build(), options()))
+    settings = {"batch_size": BATCH_SIZE, "epochs": 10, "schedule": {"name": "gluoncv.step", "decay_epochs": [6]}}
+    for tuned in False, True:
+        with tempfile.TemporaryDirectory() as folder:
+            run = {"experiment_dir": folder, "quiet": True, "threads": 1, "tuned": tuned}
+            trainer = Trainer(load_config("gluoncv_cifar10", settings, run), network=resnet(), data=data)
+            if tuned:
+                first = weights_of(trainer.network)
+                nudged = {name: np.nextafter(values, 2 * values) for name, values in first.items()}
+                loops = (list(plain_loop(trainer, resnet(), start, options())) for start in (first, nudged))
+                show("The plain loop against itself, from weights one bit apart", list(map(difference, *loops)))
+            show("--tuned" if tuned else "--no-tuned", largest_differences(trainer, resnet(), options()))
 
 
 if __name__ == "__main__":

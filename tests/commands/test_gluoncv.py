@@ -197,3 +197,4 @@ def test_the_cifar_recipe_follows_a_plain_gluon_loop(tuned, decay):
     assert len(differences) == 50
     assert max(each.weights for each in differences) < 1e-5
     assert max(each.statistics for each in differences) < 1e-4
+    assert tuned or max(map(max, differences)) == 0

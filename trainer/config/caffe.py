@@ -120,7 +120,7 @@ def write_solver(config: Config, timeline: Timeline) -> str:
         lost.append(f"the schedule {config.schedule.name} {plain(rate.schedule)}")
     if optimizer.clip_global_norm:
         fields["clip_gradients"] = optimizer.clip_global_norm * config.update.accum_steps
-        if optimizer.weight_decay and not optimizer.decay_after_clip:
+        if optimizer.weight_decay and not (optimizer.decay_after_clip or optimizer.name == "nag"):
             lost.append("weight decay before clipping: Caffe adds it after")
     if optimizer.weight_decay and not optimizer.decay_all:
         lost.append("sparing biases and norm parameters from decay: set their decay_mult to 0 in the net")

@@ -218,7 +218,8 @@ def _group(
         decayed = [name for name, variable in variables.items() if settings.decay_all or not variable.is_bias_or_norm]
         return {name: amount for name in decayed if (amount := coefficient * variables[name].wd_mult)}
 
-    l2: list[Stage] = [L2Decay(decay(settings.weight_decay))] if settings.weight_decay else []
+    by_rule = rule_state.rule.adds_decay
+    l2: list[Stage] = [L2Decay(decay(settings.weight_decay))] if settings.weight_decay and not by_rule else []
     early_l2, late_l2 = ([], l2) if settings.decay_after_clip else (l2, [])
     clipping = [*early_l2, *_clipping(settings)]
     before, after = (clipping, []) if settings.clip_when == "before" else ([], clipping)
@@ -232,7 +233,7 @@ def _group(
         after=[*after, *late_l2, *_masks(settings, list(variables))],
         rule_state=rule_state,
         rate=rate,
-        l2=decay(settings.weight_decay),
+        l2=decay(settings.weight_decay) if by_rule else {},
         decoupled_decay=decay(settings.decoupled_decay),
         decoupled_scale=settings.decoupled_scale,
         arithmetic=Arithmetic(update.arithmetic),

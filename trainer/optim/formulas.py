@@ -66,9 +66,13 @@ def caffe_rmsprop(gradient: Any, history: Any, second: Any, third: Any, lr: Any,
     return lr * gradient / (np.sqrt(history) + delta), history, second, third
 
 
-def nag(gradient: Any, history: Any, second: Any, third: Any, lr: Any, constants: Any) -> Result:
-    kept, l2 = constants[:2]
-    history = kept * history + lr * gradient
-    change = kept * history + lr * gradient
-    # MXNet overwrites the weights before it stores the history, so the decay in there is that of the new weights.
-    return change, history - lr * l2 * change, second, third
+def nag(gradient: Any, history: Any, second: Any, weights: Any, lr: Any, constants: Any) -> Result:
+    """In the order of MXNet's kernel, for the same bits. Its history holds the decay of the new weights."""
+    kept, one_more, l2 = constants[:3]
+    history = kept * history
+    weights = weights - history + one_more * (history - lr * (gradient + l2 * weights))
+    return weights, history - lr * (gradient + l2 * weights), second, weights
+
+
+ON_WEIGHTS = (nag,)
+"""These take the weights in place of a third slot, add the L2 decay themselves, and return the new weights first."""

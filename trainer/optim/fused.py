@@ -9,7 +9,7 @@ import numpy as np
 
 from trainer.base.jit import compiled
 from trainer.base.kernel import Floats, Kernel
-from trainer.optim.formulas import Formula
+from trainer.optim.formulas import ON_WEIGHTS, Formula
 
 _ZERO, _SMALLEST_NORMAL = np.float32(0), np.finfo(np.float32).tiny
 _BAND = 1 << 15  # the weights in one job
@@ -120,6 +120,8 @@ _blend = compiled(_move_towards)
 
 @functools.cache
 def _update(formula: Formula, slots: int) -> Callable[..., None]:
+    on_weights = formula in ON_WEIGHTS
+
     def update(
         job: int,
         _: Floats,
@@ -134,8 +136,10 @@ def _update(formula: Formula, slots: int) -> Callable[..., None]:
         terms, numbers = _unpacked(given), _unpacked(given + _TERMS)
         for at in range(job * _BAND, min((job + 1) * _BAND, size)):
             gradient = _gradient(values[at], weights[at], terms)
-            change, one, two, three = formula(gradient, first[at], second[at], third[at], numbers[1], numbers[2:])
-            weights[at] = weights[at] * numbers[0] - change
+            kept = weights[at] * numbers[0]
+            last = kept if on_weights else third[at]
+            result, one, two, three = formula(gradient, first[at], second[at], last, numbers[1], numbers[2:])
+            weights[at] = result if on_weights else kept - result
             if slots > 0:
                 first[at] = _flushed(one)
             if slots > 1:

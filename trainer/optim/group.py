@@ -29,7 +29,7 @@ class RuleState:
         if name not in self.slots:
             self.slots[name] = {slot: np.full_like(weights, start) for slot, start in self.rule.initial_slots().items()}
         slots = [self.slots[name][slot] for slot in self.rule.initial_slots()]
-        constants = (*self.rule.constants_under_decay(self.count, l2), 0, 0, 0, 0)[:4]
+        constants = (*self.rule.constants(self.count), l2, 0, 0, 0)[:4]
         if isinstance(gradient, Deferred):
             gradient.apply(self.rule.formula, weights, slots, 1 - decay, lr, *constants)
             return
@@ -38,8 +38,11 @@ class RuleState:
             weights[rows.indices if rows else ...] *= 1 - decay
         where, values = (rows.indices, rows.values) if rows and self.rule.lazy else (..., dense(rows or gradient))
         first, second, third = [*(slot[where] for slot in slots), None, None, None][:3]
-        change, *moved = self.rule.formula(values, first, second, third, lr, constants)
-        weights[where] -= change
+        if self.rule.adds_decay:
+            weights[where], *moved = self.rule.formula(values, first, second, weights[where], lr, constants)
+        else:
+            change, *moved = self.rule.formula(values, first, second, third, lr, constants)
+            weights[where] -= change
         for slot, new in zip(slots, moved, strict=False):
             slot[where] = new
 
@@ -66,7 +69,7 @@ class Group:
     rule_state: RuleState
     rate: Rate
     l2: Mapping[str, float]
-    """The share of each variable's weights that the stages add to its gradient."""
+    """Each variable's L2 coefficient, where the rule adds the decay and no stage does."""
     decoupled_decay: Mapping[str, float]
     decoupled_scale: str
     arithmetic: Arithmetic

@@ -27,9 +27,10 @@ class Rule(ABC):  # noqa: B024 (its defaults are plain gradient descent)
         """The constants that `formula` takes. `count` is 1 at the first update."""
         return ()
 
-    def constants_under_decay(self, count: int, l2: float) -> tuple[float, ...]:
-        """Those for a variable whose gradient holds `l2` times its weights. Most rules need not know that."""
-        return self.constants(count)
+    @property
+    def adds_decay(self) -> bool:
+        """Whether `formula` adds the L2 decay, in place of a stage. The coefficient then follows its constants."""
+        return self.formula in formulas.ON_WEIGHTS
 
 
 @dataclass(frozen=True)
@@ -195,10 +196,8 @@ class NAG(Rule):
         return {"history": 0.0}
 
     def constants(self, count: int) -> tuple[float, ...]:
-        return self.constants_under_decay(count, 0.0)
-
-    def constants_under_decay(self, count: int, l2: float) -> tuple[float, ...]:
-        return self.momentum, l2
+        kept = float(np.float32(self.momentum))  # MXNet rounds it before it adds 1
+        return kept, kept + 1
 
 
 RULES: dict[str, type[Rule]] = {

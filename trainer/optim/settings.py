@@ -21,7 +21,7 @@ class OptimizerSettings:
         "constant", "multiply the decoupled decay by 1 (TensorFlow), the schedule's factor, or the rate (PyTorch)"
     )
     decay_all: bool = setting(False, "decay biases and norm parameters too")
-    decay_after_clip: bool = setting(False, "add the L2 decay after clipping, as Caffe does")
+    decay_after_clip: bool = setting(False, "add the L2 decay after clipping, as Caffe does; nag always does")
     clip_value: tuple[float, ...] = setting((), "clip elements to ±X, or to MIN,MAX", flag="clip-value", metavar="X")
     clip_norm: float | None = setting(None, "clip each gradient's norm", flag="clip-norm", above=0)
     clip_global_norm: float | None = setting(None, "clip the norm of all gradients", flag="clip-global-norm", above=0)
