@@ -301,7 +301,11 @@ class LossSettings:
         "tensorflow", "spread it over all classes, or the wrong ones", feature="label-smoothing"
     )
     aux_weight: float | None = setting(
-        None, "of the built-in loss of each output after the network's first", least=0, feature="several-outputs"
+        None,
+        "of the loss of each output after the network's first (default: 0.5 in segmentation, else none)",
+        flag="aux-weight",
+        least=0,
+        feature="several-outputs",
     )
     class_weights: Literal["balanced"] | tuple[float, ...] = _for_class_balance(
         (), "balanced, or a weight for each class", flag="class-weights", metavar="balanced|A,B", least=0

@@ -79,7 +79,7 @@ def test_it_trains_as_a_plain_loop_does_and_serves_the_first_output():
     (served,) = onnxruntime.InferenceSession("model.onnx").run(None, {"data": x})
     np.testing.assert_allclose(served, logits, atol=1e-5)
 
-    heads("built_in", **{"loss.aux_weight": 0.3}).train()
+    heads("built_in", aux_weight=0.3).train()
     assert_close(weights("built_in"), weights())
 
 
@@ -99,6 +99,7 @@ def test_a_built_in_loss_says_that_it_trains_only_the_first(capfd):
     trainer = heads(weight_decay=0.1)
     before = trainer.inspector.parameter("side.weight")
     trainer.train()
+    make(only_test=True, dataset=DATA).test()
     assert capfd.readouterr().err.count("only the first is trained") == 1
     np.testing.assert_array_equal(weights()["side.weight"], before)
 

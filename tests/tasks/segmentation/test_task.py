@@ -110,7 +110,9 @@ def test_auxiliary_heads_and_an_own_loss_get_the_same_gradients():
     for folder, loss in ("ours", "cross_entropy"), ("own", "loss.py:loss"):
         make(folder, net=Heads(3, 3), data="data", loss=loss, aux_weight=0.3, image_size=(24, 32), **STEP).train()
     assert_close(weights("ours"), weights("own"))
+    make("usual", net=Heads(3, 3), data="data", image_size=(24, 32), **STEP).train()
     assert weights("ours")["heads.1.bias"].any()
+    np.testing.assert_allclose(weights("ours")["heads.1.bias"], weights("usual")["heads.1.bias"] * 0.3 / 0.5, rtol=1e-4)
 
 
 def test_class_weights_count_pixels():

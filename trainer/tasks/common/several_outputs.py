@@ -8,7 +8,7 @@ from networks.structure import main_output
 from trainer.base.errors import InputError
 from trainer.base.mx import Block, NDArray, mx
 from trainer.base.user_code import is_reference
-from trainer.config.sections import LossSettings
+from trainer.config import Config
 from trainer.tasks.common.sample_losses import SampleLoss
 
 log = logging.getLogger(__name__)
@@ -20,9 +20,9 @@ class NetworkLoss:
     `usual` is the task's default loss, which stands in where the user's own cannot score the first output alone.
     """
 
-    def __init__(self, loss: SampleLoss, usual: SampleLoss, settings: LossSettings) -> None:
-        self._loss, self._usual, self._settings = loss, usual, settings
-        self._is_users = is_reference(settings.name or "")
+    def __init__(self, loss: SampleLoss, usual: SampleLoss, config: Config) -> None:
+        self._loss, self._usual, self._settings, self._trains = loss, usual, config.loss, config.mode.trains
+        self._is_users = is_reference(config.loss.name or "")
         self._count_in_training = 0
         self._of_fewer: SampleLoss | None = None
         self.heads = 1
@@ -47,16 +47,16 @@ class NetworkLoss:
         shapes = [getattr(array, "shape", type(array).__name__) for array in _listed(outputs)]
         self._count_in_training, self.heads, weight = len(shapes), shapes.count(shapes[0]), self._settings.aux_weight
         if weight and self._is_users:
-            raise InputError("loss.aux_weight is for the built-in losses. Your own gets all outputs, and weighs them.")
+            raise InputError("--aux-weight is for the built-in losses. Your own gets all outputs, and weighs them.")
         if weight and (len(shapes) == 1 or self.heads < len(shapes)):
             raise InputError(
-                "loss.aux_weight needs further outputs that are shaped like the first, and the network returns "
+                "--aux-weight needs further outputs that are shaped like the first, and the network returns "
                 f"{', '.join(map(str, shapes))}. Leave it out, or give --loss FILE.py:FUNC, which gets all outputs."
             )
-        if weight is None and len(shapes) > 1 and not self._is_users:
+        if weight is None and len(shapes) > 1 and self._trains and not self._is_users:
             log.warning(
                 "The network returns %d outputs, and only the first is trained. For auxiliary heads, give "
-                "--set loss.aux_weight=0.4, or 0 to leave them out. --loss FILE.py:FUNC gets all outputs.",
+                "--aux-weight 0.4, or 0 to leave them out. --loss FILE.py:FUNC gets all outputs.",
                 len(shapes),
             )
 

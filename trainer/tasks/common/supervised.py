@@ -25,7 +25,7 @@ class SupervisedTask(StandardTask):
 
     @functools.cached_property
     def network_loss(self) -> NetworkLoss:
-        return NetworkLoss(self.objective.loss(self.targets("train")), self.objective.usual_loss, self.config.loss)
+        return NetworkLoss(self.objective.loss(self.targets("train")), self.objective.usual_loss, self.config)
 
     def measure(self, batch: Batch, outputs: Mapping[str, np.ndarray], training: bool) -> Sums:
         sums = self.objective.measure(outputs["scores"], batch, training)

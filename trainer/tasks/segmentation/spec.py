@@ -9,6 +9,7 @@ from trainer.base.settings import setting, two_sides
 from trainer.tasks.spec import TaskSpec
 
 LOSSES = ("cross_entropy+dice", "cross_entropy", "dice")
+AUX_WEIGHT = 0.5
 
 
 class Segmenter(NamedTuple):
@@ -57,7 +58,6 @@ class SegmentationSettings:
         most=8192,
         check=two_sides,
     )
-    aux_weight: float = setting(0.5, "of the loss of each auxiliary head", flag="aux-weight", least=0)
 
 
 def _why_masks(source: str) -> str | None:
@@ -78,7 +78,7 @@ SPECS = [
             for name, segmenter in segmenters.items()
         },
         sections={"segmentation": SegmentationSettings},
-        features=("images", "classes", "annotations", "fine-tuning", "loss", "loss.class_weights"),
+        features=("images", "classes", "annotations", "fine-tuning", "loss", "loss.class_weights", "several-outputs"),
         losses=LOSSES,
         recognises=_why_masks,
         takes_objects=True,

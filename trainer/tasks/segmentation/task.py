@@ -40,7 +40,7 @@ from trainer.tasks.segmentation.outputs import (
     restored_mask,
 )
 from trainer.tasks.segmentation.scores import class_details, confusion_of, mean_iou
-from trainer.tasks.segmentation.spec import GLUONCV, LOSSES, UNETS, SegmentationSettings
+from trainer.tasks.segmentation.spec import AUX_WEIGHT, GLUONCV, LOSSES, UNETS, SegmentationSettings
 from trainer.tasks.task import Exportable, Loss, Output
 from trainer.weights.backbones import whole_or_backbone_weights
 
@@ -129,7 +129,8 @@ class Segmentation(AnnotatedTask[Mask]):
         inputs, masks = batch["inputs"], on_host(batch, "masks")
         heads = checked_heads(network(inputs), len(inputs), len(self.classes))
         auxiliary = heads[1:] if training else []
-        weighted = [(heads[0], 1.0), *((head, self.settings.aux_weight) for head in auxiliary)]
+        weight = AUX_WEIGHT if (given := self.config.loss.aux_weight) is None else given
+        weighted = [(heads[0], 1.0), *((head, weight) for head in auxiliary)]
         is_own = is_reference(self.config.loss.name or "")
         loss, correct = self._own_loss(weighted, masks, training) if is_own else self._loss(weighted, masks, training)
         if training:
