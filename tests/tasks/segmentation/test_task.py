@@ -107,12 +107,11 @@ def test_auxiliary_heads_and_an_own_loss_get_the_same_gradients():
         "def loss(logits, masks):\n"
         "    return -nd.pick(nd.log_softmax(logits, axis=1), masks, axis=1).mean(axis=(1, 2))\n"
     )
-    for folder, loss in ("ours", "cross_entropy"), ("own", "loss.py:loss"):
-        make(folder, net=Heads(3, 3), data="data", loss=loss, aux_weight=0.3, image_size=(24, 32), **STEP).train()
+    for folder, loss, weight in ("ours", "cross_entropy", None), ("own", "loss.py:loss", 0.5), ("none", None, 0):
+        make(folder, net=Heads(3, 3), data="data", loss=loss, aux_weight=weight, image_size=(24, 32), **STEP).train()
     assert_close(weights("ours"), weights("own"))
-    make("usual", net=Heads(3, 3), data="data", image_size=(24, 32), **STEP).train()
     assert weights("ours")["heads.1.bias"].any()
-    np.testing.assert_allclose(weights("ours")["heads.1.bias"], weights("usual")["heads.1.bias"] * 0.3 / 0.5, rtol=1e-4)
+    assert not weights("none")["heads.1.bias"].any()
 
 
 def test_class_weights_count_pixels():
