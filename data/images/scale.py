@@ -10,6 +10,9 @@ ValueType = Literal["8-bit", "16-bit", "integers", "floats"]
 PIXEL_WHITES: dict[ValueType, int] = {"8-bit": 255, "16-bit": 65535}
 """The types whose largest value is white. Values of the others may mean anything."""
 
+FEW_UNITS = 16
+"""Scaled and standardised values stay below this, and raw pixels do not."""
+
 _FAINT = 1 / 8
 _FAR = 100
 _OVERSHOOT = 0.05  # resizing takes floats a little beyond black and white
@@ -47,6 +50,11 @@ class Scale:
     def is_bounded(self) -> bool:
         """Whether the values lie between black and white, as opposed to being measurements or standardised."""
         return (self.floor or 0) >= -_OVERSHOOT and self.peak <= 1 + _OVERSHOOT
+
+    @property
+    def is_standardised(self) -> bool:
+        """Whether these are the user's own floats, a few units to either side of zero, as `Normalize` leaves them."""
+        return self.prepared and (self.floor or 0) < -_OVERSHOOT and max(self.highest, -self.lowest) < FEW_UNITS
 
     @property
     def is_faint(self) -> bool:

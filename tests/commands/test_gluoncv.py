@@ -164,6 +164,8 @@ def test_a_pasted_command_line_trains_and_resumes_to_the_same_bits(cli):
     assert cli(*line, "--save-dir", "parts", "--resume", "--stop-at-step", 3).status == 0
     assert cli("train_imagenet.py", "--save-dir", "parts", "--resume").status == 0  # the recipe's defaults stay out
     assert_same_end("whole", "parts")
+    continued, _ = parsed("train_imagenet.py --continue-from whole --save-dir more")
+    assert (continued.network.name, continued.data.source) == ("cnn", None)
 
 
 def test_resume_epoch_goes_on_in_the_schedule(cli):
@@ -198,3 +200,10 @@ def test_the_cifar_recipe_follows_a_plain_gluon_loop(tuned, decay):
     assert max(each.weights for each in differences) < 1e-5
     assert max(each.statistics for each in differences) < 1e-4
     assert tuned or max(map(max, differences)) == 0
+
+
+def test_a_recipe_says_that_it_normalises_a_second_time(capfd):
+    data = np.random.default_rng(0).normal(size=(8, 3, 8, 8)).astype(np.float32), np.arange(8) % 2
+    for settings, count in ({}, 1), ({"mean": 0, "std": 1}, 0):
+        Trainer(load_config("gluoncv_cifar10", settings, network="mlp", batch_size=4, experiment_dir="run"), data=data)
+        assert capfd.readouterr().err.count("the recipe's --mean and --std are applied on top") == count

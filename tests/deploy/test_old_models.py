@@ -10,7 +10,7 @@ from PIL import Image
 from networks.models.segmenters import fit_to_size
 from networks.models.zoo import gluoncv
 from tests.support import assert_same_end, make, photos, sequence, weights
-from trainer import build_network, load_run, mx
+from trainer import InputError, build_network, load_run, mx
 from trainer.deploy.comparison import onnx_runner
 from trainer.metrics.classification import softmax
 
@@ -247,6 +247,9 @@ def test_gluoncvs_export_keeps_its_built_in_preprocessing(cli, pixels):
     truth = nn.SymbolBlock.imports("old-symbol.json", ["data"], "old-0000.params")(mx.nd.array(raw)).asnumpy()
     assert "--mean" not in assert_predicts(cli, truth, *OLD).err
     assert "needs no --mean" in cli(*OLD, "--predict", "data", "--mean", 0.5).err
+    assert "give --mean 0 --std 0.00392157" in cli("train_cifar10.py", *OLD, "--data", "data").err
+    with pytest.raises(InputError, match="expects raw pixels"):
+        make(network="old-symbol.json", dataset=(pixels, [0, 1] * 3))
     assert cli(*OLD, "--export", "onnx", "--image-size", 8).status == 0
     np.testing.assert_allclose(served(raw), truth, atol=1e-5)
     assert json.loads(Path("old.json").read_text())["preprocessing"]["layout"] == "NHWC"

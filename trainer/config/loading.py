@@ -18,7 +18,7 @@ from trainer.config.saved import (
     read_saved_settings,
     run_of,
 )
-from trainer.config.schema import Config, Origin
+from trainer.config.schema import SETTINGS, Config, Origin
 from trainer.config.yaml_files import anchored, find_config, read_settings
 from trainer.tasks import check_network_name, network_name
 
@@ -54,7 +54,8 @@ def load_config(*sources: str | Path | Mapping[str, Any], **settings: Any) -> Co
             saved = read_saved_settings(folder / CONFIG)
         else:
             saved = read_attempted_settings(folder, {key: config[key] for key in config.given})
-        layers = [("saved run", saved), *((by, _with_copied_code(layer, saved, mode.tests)) for by, layer in layers)]
+        layers = [(by, _with_copied_code(_with_saved_paths(layer, saved), saved, mode.tests)) for by, layer in layers]
+        layers = [("saved run", saved), *layers]
         config = _stack(layers)
     elif (mode.uses_checkpoint or mode.resume) and not config.uses_weights_without_run:
         _check_can_start(config)
@@ -102,6 +103,12 @@ def _stack(layers: list[Layer]) -> Config:
             values[key] = {**(values.get(key) or {}), **value} if key in MAPPINGS and value else value
             origins[key] = origin
     return dataclasses.replace(Config().replace(values), origins={key: origins[key] for key in values})
+
+
+def _with_saved_paths(layer: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
+    """A path that is gone stays relative, and is still the one that the run saved, such as that of its teacher."""
+    paths = (key for key, value in layer.items() if isinstance(value, str) and SETTINGS[key].spec.is_path)
+    return layer | {key: saved[key] for key in paths if str(Path(layer[key]).expanduser().absolute()) == saved.get(key)}
 
 
 def _with_copied_code(layer: dict[str, Any], saved: dict[str, Any], is_test: bool) -> dict[str, Any]:

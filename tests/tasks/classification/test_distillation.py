@@ -3,9 +3,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from networks.models.zoo import gluoncv
-from tests.support import assert_close, assert_same_end, make, photos, weights
+from tests.support import assert_close, assert_same_end, make, photos, sequence, weights
 from trainer import InputError, load_run, mx
 from trainer.weights import published
 
@@ -77,8 +78,11 @@ def test_a_resume_does_not_need_the_teachers_folder(home):
     student(home, "whole", "teacher", augment="cutmix").train()
     student(home, "parts", "teacher", augment="cutmix").train(stop_at_step=3)
     shutil.rmtree("teacher")
-    make("parts", resume=True).train()
+    make("parts", resume=True).train(stop_at_step=4)
+    make("parts", resume=True, teacher="teacher").train()  # as a job script would name it again
     assert_same_end("whole", "parts")
+    continued = make("more", continue_from="parts", network=CNN, epochs=3, batch_size=4)
+    np.testing.assert_array_equal(taught(continued), taught(student(home)))
     assert make("parts", only_test=True).test().metrics
     assert load_run("parts").predict(home / "data/cat/0.png")
 
@@ -91,6 +95,35 @@ def test_a_network_with_its_weights_or_an_export_teaches_as_the_run_does(home):
     )
     load_run(home / "run").export("mxnet", "served")
     np.testing.assert_allclose(taught(student(home, teacher="served-symbol.json")), expected, atol=1e-4)
+
+
+def test_a_graph_shows_the_pixels_and_the_size_that_it_takes(home):
+    network = sequence(mx.gluon.nn.Conv2D(4, 3), mx.gluon.nn.Dense(3))
+    network.initialize(mx.init.Xavier())
+    gluoncv("utils").export_block("old", network, data_shape=(8, 8, 3))
+    old = {"teacher": "old-symbol.json", "distillation": {"classes": "same"}}
+    trainer = student(home, **old)
+    raw = np.asarray(Image.open(trainer.task.data.splits["val"].name(0)), np.float32)
+    inputs = (raw - (123.675, 116.28, 103.53)) / (58.395, 57.12, 57.375)
+    expected = network(mx.nd.array(inputs.transpose(2, 0, 1)[None])).asnumpy()[0]
+    np.testing.assert_allclose(taught(trainer), expected, atol=1e-4)
+    with pytest.raises(InputError, match="--image-size 8,8"):
+        student(home, **old, image_size=12)
+    with pytest.raises(InputError, match="needs no --teacher-mean"):
+        student(home, teacher="old-symbol.json", distillation=dict.fromkeys(("classes", "mean", "std"), "same"))
+
+
+def test_what_a_data_set_has_normalised_is_not_normalised_again(home, capfd):
+    steps = mx.gluon.data.vision.transforms
+    pixels = np.random.default_rng(0).integers(0, 256, (12, 9, 9, 3), np.uint8)
+    data = mx.gluon.data.ArrayDataset(mx.nd.array(pixels, dtype="uint8"), np.arange(12) % 3)
+    data = data.transform_first(steps.Compose([steps.Resize(8), steps.ToTensor(), steps.Normalize(0.5, 0.2)]))
+    given = {"data": None, "dataset": data, "teacher": f"{home}/model.py:build"}
+    known = {"weights": str(home / "run"), "classes": "same"}
+    with pytest.raises(InputError, match="look normalised already"):
+        student(home, **given, distillation=known | {"mean": 0.5, "std": 0.2})
+    assert taught(student(home, **given, distillation=known | {"mean": "same", "std": "same"})).shape == (3,)
+    assert "Files are prepared" not in capfd.readouterr().err
 
 
 def test_published_weights_bring_their_inputs_and_classes(home, monkeypatch):

@@ -14,6 +14,7 @@ from trainer.base.settings import convert_field, convert_value
 from trainer.base.user_code import is_reference
 from trainer.commands.gluoncv.aliases import ALIASES, CIFAR10, CIFAR10_MIXUP, IMAGENET, RECIPES
 from trainer.config import Config
+from trainer.config.saved import run_of
 from trainer.config.schema import SETTINGS
 from trainer.config.yaml_files import find_config, read_settings
 from trainer.optim.schedules import STEP_SCHEDULES
@@ -75,6 +76,8 @@ class Translation:
         model = str(self._given.get("--model", "")).lower()
         if script and self._recipe not in (None, RECIPES[script]):
             raise InputError(f"{script} and --config {self._recipe} are different recipes: give one of them.")
+        if script and self._saved and not self._recipe:
+            self._note(logging.INFO, f"The run's own settings hold, and not the defaults of {script}.")
         if self._recipe or self._saved:
             return
         if script:
@@ -282,11 +285,13 @@ class Translation:
 
     @functools.cached_property
     def _saved(self) -> dict[str, Any]:
-        """The settings of the run that this command resumes or uses, if there is one."""
+        """The settings of the run that this command resumes, uses or continues, if there is one."""
         mode = self._mode()
         folder = Path(mode.experiment_dir or "").expanduser()
-        is_read = mode.chosen and mode.experiment_dir and holds_run(folder) and has_checkpoint(folder)
-        return read_settings(folder / CONFIG) if is_read else {}
+        if mode.chosen and mode.experiment_dir and holds_run(folder) and has_checkpoint(folder):
+            return read_settings(folder / CONFIG)
+        source = self._own.get("network.continue_from")
+        return read_settings(run / CONFIG) if source and (run := run_of(Path(source))) else {}
 
     def _has_several_devices(self) -> bool:
         devices = str(self._current("devices.contexts"))

@@ -17,7 +17,7 @@ from trainer.base.internals import replace_value
 from trainer.base.mx import Context, NDArray, mx
 from trainer.checkpoints.formats import encode_params
 from trainer.tasks.classification.spec import DistillationSettings
-from trainer.tasks.classification.teachers import Teacher, find_teacher, saved_teacher
+from trainer.tasks.classification.teachers import ABOUT_A_NETWORK, Teacher, find_teacher, saved_teacher
 from trainer.tasks.common.images import ImageTask
 from trainer.weights.matching import checkpoint_arrays
 
@@ -28,7 +28,7 @@ _TRIAL_IMAGES = 32
 
 
 def open_distillation(student: ImageTask) -> "Distillation | None":
-    """The run keeps a copy of its teacher, so a resume does not depend on what has become of the original."""
+    """The run keeps a copy of its teacher, so going on from it does not depend on what has become of the original."""
     settings, config = student.settings, student.config
     if not settings.teacher:
         if settings != DistillationSettings():
@@ -40,8 +40,12 @@ def open_distillation(student: ImageTask) -> "Distillation | None":
         log.warning("With --hard-weight 1, the teacher has no effect.")
         return None
     found = functools.cache(lambda: find_teacher(student))
-    description = student.fitted_to_data(_DESCRIPTION_FILE, lambda: found().describe(), True)
-    weights = student.fitted_to_data(_WEIGHTS_FILE, lambda: encode_params(found().weights), True)
+    is_inherited = config.network.continue_from and all(
+        config.origin(f"distillation.{name}") in ("saved run", "default") for name in ("teacher", *ABOUT_A_NETWORK)
+    )
+    kept = student.fitted.get if is_inherited else functools.partial(student.fitted_to_data, has_training_data=True)
+    description = kept(_DESCRIPTION_FILE, lambda: found().describe())
+    weights = kept(_WEIGHTS_FILE, lambda: encode_params(found().weights))
     teacher = found() if found.cache_info().currsize else saved_teacher(student, description, weights)
     code = teacher.task.user_code().get("network.name")
     student.config = config.completed({"distillation.code": code and code.reference})

@@ -23,7 +23,9 @@ from trainer.config.saved import read_saved_settings, run_of
 from trainer.config.schema import SETTINGS
 from trainer.tasks.classification.spec import SAME
 from trainer.tasks.common.fine_tuning import fine_tuning_defaults
+from trainer.tasks.common.image_preprocessing import normalises
 from trainer.tasks.common.images import PREPROCESSING_FILE, ImageTask
+from trainer.tasks.common.old_inputs import graph_scale
 from trainer.tasks.common.old_model import CIFAR10_CLASSES, OldModel
 from trainer.tasks.common.side_files import with_exported_classes, with_exported_preprocessing
 from trainer.tasks.standard import build_task
@@ -35,7 +37,7 @@ log = logging.getLogger(__name__)
 
 _INPUT_KEYS = ("data.channels", "data.image_size", "data.mean", "data.std")
 _KEPT_KEYS = ("network.name", "network.args", "data.classes", *_INPUT_KEYS)
-_ABOUT_A_NETWORK = ("weights", "args", "classes", "mean", "std")
+ABOUT_A_NETWORK = ("weights", "args", "classes", "mean", "std")
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ def _built(student: ImageTask, config: Config, fitted: Fitted) -> tuple[ImageTas
 
 
 def _from_run(student: ImageTask, run: Path) -> Teacher:
-    keys = [f"distillation.{name}" for name in _ABOUT_A_NETWORK]
+    keys = [f"distillation.{name}" for name in ABOUT_A_NETWORK]
     if given := [SETTINGS[key].title for key in keys if student.config[key]]:
         raise InputError(f"The teacher is a run, which knows its own network and inputs. Leave out {', '.join(given)}.")
     saved = read_saved_settings(run / CONFIG)
@@ -147,7 +149,7 @@ def _network_settings(student: ImageTask, name: str) -> Config:
         }
     )
     if is_symbol_file(name):
-        config = with_exported_preprocessing(with_exported_classes(config), images)
+        config = _with_graphs_inputs(with_exported_preprocessing(with_exported_classes(config), images), student)
     elif published_inputs(name, config.network.pretrained):
         usual = fine_tuning_defaults(config, OldModel(config), images, crops=False)
         are_photos = images.scale.is_ordinary and not images.scale.prepared
@@ -164,7 +166,32 @@ def _network_settings(student: ImageTask, name: str) -> Config:
             f"It is not known how the teacher {name} was trained. Give {', '.join(unknown)}, "
             f"with the value '{SAME}' for what is as in this run.{cure}"
         )
-    return config.replace({"mode.only_test": False})
+    scaling = {"data.mean": config.data.mean, "data.std": config.data.std}
+    is_same = (config.data.mean, config.data.std) == (tuple(same["mean"]), tuple(same["std"]))
+    if images.scale.is_standardised and normalises(config) and not is_same:
+        raise InputError(
+            f"The data set's {images.scale} look normalised already, and the teacher's mean and deviation would come "
+            f"on top. If it was trained on such values, give --teacher-mean {SAME} --teacher-std {SAME}. "
+            "If not, leave the data set's Normalize to --mean and --std."
+        )
+    # As flags, these would mean that files are to be prepared without the data set's transforms.
+    return config.replace({"mode.only_test": False}).replace(scaling, "saved run")
+
+
+def _with_graphs_inputs(config: Config, student: ImageTask) -> Config:
+    """The size that a graph's file or weights fix, and the scale of pixels that its built-in preprocessing takes."""
+    old, own, images = OldModel(config), student.preprocessing.shape, student.data.splits["train"]
+    stated = (config.data.channels or own[0], *config.data.image_size) if config.data.image_size else None
+    row = stated or old.graph.likeliest_row(own) or own
+    if len(row) != 3 or len(own) != 3:
+        return config
+    config = config.replace({"data.channels": row[0], "data.image_size": row[1:]})
+    try:
+        scaling = graph_scale(config, old, images, row)
+    except InputError as error:
+        raise InputError(str(error).replace("--mean and --std", "--teacher-mean and --teacher-std")) from error
+    scale = old.graph.pixel_scale(row)
+    return config.replace(scaling) if scale and scale.is_certain else config
 
 
 def _published_classes(name: str, own: list[str]) -> list[str]:

@@ -30,13 +30,19 @@ def fit_preprocessing(config: Config, data: ImageData) -> Preprocessing:
         raise InputError(
             f"--mean {list(settings.mean)} is beyond white. --mean and --std are on a 0-1 scale: divide both by 255."
         )
+    if scale.is_standardised and normalises(config) and config.origin("data.mean") in ("user", "recipe"):
+        log.warning(
+            "The data set's %s look normalised already, and %s --mean and --std are applied on top. "
+            "--mean 0 --std 1 leaves them as they are.",
+            *(scale, "the recipe's" if config.origin("data.mean") == "recipe" else "your"),
+        )
     found = Preprocessing(
         input_shape(config, images),
         settings.mean,
         settings.std,
         scale=scale,
         transforms=_transforms_for_files(data, scale),
-        normalises_twice=scale.prepared and not scale.is_bounded and _normalises(config),
+        normalises_twice=scale.prepared and not scale.is_bounded and normalises(config),
         as_first_release=is_as_first_release(config),
         layout=images.layout,
     )
@@ -84,7 +90,7 @@ def conformed(data: ImageData, preprocessing: Preprocessing, source: str = "") -
 def scale_of_integers(config: Config, images: ImageSet, has_own_network: bool, embeds: Callable[[], bool]) -> Config:
     """Whole numbers are taken for pixels, but may be ids or measurements. `embeds` asks the network if it reads ids."""
     scale = images.scale
-    if config.data.divisor or _normalises(config) or is_as_first_release(config) or scale.prepared:
+    if config.data.divisor or normalises(config) or is_as_first_release(config) or scale.prepared:
         return config
     if has_own_network and scale.whole and images.channels == 1 and _are_ids(images, embeds):
         if max(scale.highest, -scale.lowest) > _LARGEST_ID:
@@ -113,7 +119,7 @@ def _are_ids(images: ImageSet, embeds: Callable[[], bool]) -> bool:
     return not reaches_white and embeds()  # a network for images may embed positions
 
 
-def _normalises(config: Config) -> bool:
+def normalises(config: Config) -> bool:
     return any(config.data.mean) or any(value != 1 for value in config.data.std)
 
 

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from data.images import ImageSet
+from data.images.scale import FEW_UNITS, Scale
 from data.labels import abridged
 from networks.catalog import is_symbol_file
+from networks.old_graphs.inputs import PixelScale
 from networks.zoo_names import ZOO
 from trainer.base.errors import InputError
 from trainer.config import Config
@@ -40,7 +42,10 @@ def graph_inputs(config: Config, old: OldModel, images: ImageSet) -> tuple[int, 
 def graph_scale(config: Config, old: OldModel, images: ImageSet, shape: tuple[int, ...]) -> dict[str, Any]:
     """The --mean and --std that a graph's own first steps call for, if they call for any."""
     settings = config.data
-    if images.scale.prepared or config.network.continue_from or not (scale := old.graph.pixel_scale(shape)):
+    if config.network.continue_from or not (scale := old.graph.pixel_scale(shape)):
+        return {}
+    if images.scale.prepared:
+        _check_prepared(old, scale, images.scale, min(settings.std, default=1))
         return {}
     factor = 255 / images.scale.white if images.scale.type == "8-bit" else 1  # --divisor changes the unit of both
     mean, std = (tuple(value * factor for value in values) for values in (scale.mean, scale.std))
@@ -48,19 +53,36 @@ def graph_scale(config: Config, old: OldModel, images: ImageSet, shape: tuple[in
     if all(np.allclose(np.resize(given, 3), own, rtol=0.02) for given, own in pairs):
         log.info("%s gets its pixels as it expects them: %s.", old.network, scale.reason)
     elif scale.is_certain:
-        raise InputError(f"{old.network} needs no --mean and --std, as {scale.reason}. Leave them out.")
+        cure = "Leave them out."
+        if config.origin("data.mean") == "recipe":
+            cure = f"The recipe has them: give --mean {_listed(mean)} --std {_listed(std)} in their place."
+        raise InputError(f"{old.network} needs no --mean and --std, as {scale.reason}. {cure}")
     else:
-        log.warning("--mean and --std may not suit %s, as %s.", old.network, scale.reason)
+        log.warning("The given mean and deviation may not suit %s, as %s.", old.network, scale.reason)
     return {"data.mean": mean, "data.std": std}
+
+
+def _check_prepared(old: OldModel, expected: PixelScale, found: Scale, deviation: float) -> None:
+    """A data set's floats are passed on as they are, which does not suit a graph that scales raw pixels itself."""
+    if max(expected.std) * FEW_UNITS < 1 and found.peak / deviation < FEW_UNITS:
+        problem = (
+            f"{old.network} expects raw pixels, as {expected.reason}, and the data set gives {found}. "
+            "Leave out its ToTensor and Normalize."
+        )
+        if expected.is_certain:
+            raise InputError(problem)
+        log.warning("%s", problem)
+
+
+def _listed(values: Any) -> str:
+    return ",".join(f"{value:g}" for value in np.ravel(values))
 
 
 def assumed_inputs(config: Config, defaults: Mapping[str, Any]) -> list[str]:
     """Those of the `defaults` for a picture's preparation that apply, as flags."""
     keys = ["data.mean", "data.std", *([] if config.data.crop_ratio else ["data.resize"]), "data.image_size"]
     return [
-        f"--{SETTINGS[key].spec.flag} {','.join(f'{value:g}' for value in np.ravel(defaults[key]))}"
-        for key in keys
-        if key in defaults and not config[key]
+        f"--{SETTINGS[key].spec.flag} {_listed(defaults[key])}" for key in keys if key in defaults and not config[key]
     ]
 
 
