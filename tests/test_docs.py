@@ -9,6 +9,7 @@ import pytest
 from tests.support import ROOT
 from trainer import load_config
 from trainer.commands.flags import _build_parser
+from trainer.tools.sweep.space import read_space
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -44,7 +45,8 @@ def test_the_yaml_examples_are_valid_settings():
     assert examples
     for text in examples:
         Path("example.yaml").write_text(text)
-        assert load_config("example.yaml").given
+        is_sweep = "{low: " in text
+        assert read_space(Path("example.yaml")) if is_sweep else load_config("example.yaml").given
 
 
 @each_page

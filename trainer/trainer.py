@@ -125,6 +125,11 @@ class Trainer:
         """From a callback or another thread: save after the current step, and let `train` return."""
         self._stop.pause()
 
+    @property
+    def received_signal(self) -> int:
+        """The signal that came during `train`, even one too late to interrupt it, or 0."""
+        return self._stop.received
+
     def _resume(self, store: CheckpointStore) -> Checkpoint | None:
         """Restore the state from the checkpoint to carry on from. Without one, start anew."""
         epoch = self._checkpoint_epoch

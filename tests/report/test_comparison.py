@@ -49,3 +49,14 @@ def test_refusals(cli, runs):
 def test_it_does_not_load_mxnet(runs):
     code = "import sys; from trainer.commands.main import main; sys.exit(main(sys.argv[1:]) or 'mxnet' in sys.modules)"
     subprocess.run([sys.executable, "-c", code, "--compare", Path("runs").absolute()], cwd=ROOT, check=True)
+
+
+def test_a_best_is_starred_only_among_runs_on_the_same_data_and_metric(cli, runs):
+    make("runs/other-data", dataset=blobs(seed=1), lr=0.1).train()
+    make("runs/other-loss", dataset=blobs(), lr=0.1, loss={"name": "hinge"}).train()
+    rows = {line.split()[0]: line.split() for line in cli("--compare", "runs").out.split("\n\n")[0].splitlines()}
+    assert [name for name in ("<b>", "slow", "other-data", "other-loss") if rows[name][-1].endswith("*")] == ["<b>"]
+    assert "#2" in rows["other-data"] and "#1" in rows["other-loss"]
+    assert "*" not in cli("--compare", "runs/slow", "runs/other-data").out
+    accuracy, loss = cli("--compare", "runs/slow", "runs/other-loss").out.splitlines()[2].split()[-2:]
+    assert accuracy.endswith("*") and not loss.endswith("*")

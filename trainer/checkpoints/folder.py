@@ -10,7 +10,7 @@ from pathlib import Path
 import filelock
 
 from trainer.base.errors import InputError, TrainerError
-from trainer.base.run_folder import CHECKPOINTS, CONFIG, METRICS, SUMMARY
+from trainer.base.run_folder import CHECKPOINTS, CONFIG, METRICS, SUMMARY, holds_sweep
 from trainer.base.writing import sync, writing_to
 
 _LOCK_PATIENCE = 2  # seconds: a killed trainer's loaders hold its lock a moment longer
@@ -28,6 +28,8 @@ def check_free(folder: Path, resume: bool) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir():
         raise InputError(f"--experiment-dir {folder} cannot be a folder: {nearest} is a file.")
+    if not resume and holds_sweep(folder):
+        raise InputError(f"{folder} holds a sweep. Add --resume to carry it on, or choose another --experiment-dir.")
     if not resume and any((folder / name).exists() for name in (CONFIG, CHECKPOINTS, METRICS, SUMMARY)):
         raise InputError(
             f"{folder} already holds a run. Add --resume to carry it on, or choose another --experiment-dir."

@@ -9,7 +9,7 @@ from trainer.report.console import Console
 
 log = logging.getLogger(__name__)
 
-_OWN_MODULE = ("--predict", "--export", "--compare", "--find-lr", "--benchmark", "--self-test")
+_OWN_MODULE = ("--predict", "--export", "--compare", "--find-lr", "--sweep", "--benchmark", "--self-test")
 
 
 def run_mode(config: Config, notes: Iterable[tuple[int, str]] = ()) -> str:

@@ -20,6 +20,12 @@ def check_config(config: Config) -> None:
         raise InputError("--submission and --top-k go with --predict.")
     if config.given & {"mode.synthetic", "mode.benchmark_steps", "mode.benchmark_warmup"} and not mode.benchmark:
         raise InputError("--synthetic, --benchmark-steps and --benchmark-warmup go with --benchmark.")
+    if mode.trials and not mode.sweep:
+        raise InputError("--trials goes with --sweep, or with --resume in a sweep's folder.")
+    if mode.sweep and (mode.stop_at_step is not None or mode.checkpoint_epoch is not None):
+        raise InputError("--stop-at-step and --checkpoint-epoch are for one run, and not for a sweep.")
+    if mode.sweep and mode.resume and not mode.experiment_dir:
+        raise InputError("--resume needs --experiment-dir, the folder of the sweep.")
     if mode.epoch_test and mode.checkpoint_epoch is None:
         raise InputError("--epoch-test needs --checkpoint-epoch, the epoch to score (counted from 0).")
     if mode.checkpoint_epoch is not None and not (mode.resume or mode.uses_checkpoint):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trainer.base.errors import InputError
-from trainer.base.run_folder import CONFIG, has_checkpoint, holds_run, no_run_error
+from trainer.base.run_folder import CONFIG, SWEEP, has_checkpoint, holds_run, holds_sweep, no_run_error
 from trainer.base.user_code import is_reference, split_reference, without_folder
 from trainer.config.checks import check_config
 from trainer.config.keys import MAPPINGS, flatten
@@ -47,8 +47,11 @@ def load_config(*sources: str | Path | Mapping[str, Any], **settings: Any) -> Co
     So do those of a run that `continue_from` names.
     """
     layers = [_read(source) for source in (*sources, settings)]
-    config = _stack(layers)
+    config = _with_saved_sweep(_stack(layers))
     mode = config.mode
+    if mode.sweep:  # the other settings are checked together with each trial's own
+        check_config(Config(mode=mode, origins=config.origins))
+        return config
     if mode.chosen and mode.experiment_dir and holds_run(folder := Path(mode.experiment_dir).expanduser()):
         if has_checkpoint(folder) or mode.uses_checkpoint:
             saved = read_saved_settings(folder / CONFIG)
@@ -63,6 +66,15 @@ def load_config(*sources: str | Path | Mapping[str, Any], **settings: Any) -> Co
     if config.network.continue_from and not is_complete:
         config = _stack([*_inherited(config), *layers])
     check_config(config)
+    return config
+
+
+def _with_saved_sweep(config: Config) -> Config:
+    """In a sweep's folder, --resume carries on the sweep."""
+    mode = config.mode
+    if mode.chosen == ["--resume"] and mode.experiment_dir:
+        folder = Path(mode.experiment_dir).expanduser()
+        return config.replace({"mode.sweep": str(folder / SWEEP)}) if holds_sweep(folder) else config
     return config
 
 

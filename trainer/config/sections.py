@@ -52,6 +52,8 @@ class ModeSettings:
     output: str | None = setting(None, "where a mode's result goes", flag="output", metavar="PATH")
     compare: tuple[str, ...] = setting((), "show these runs side by side", flag="compare", metavar="RUN")
     find_lr: bool = setting(False, "try a range of learning rates, and suggest one", flag="find-lr")
+    sweep: str | None = setting(None, "search the settings in this file for the best", flag="sweep", metavar="FILE")
+    trials: int | None = setting(None, "runs in the whole sweep (default: 20)", flag="trials", least=1)
     benchmark: bool = setting(False, "time training steps, and write nothing", flag="benchmark")
     benchmark_steps: int = setting(100, "timed steps of --benchmark", flag="benchmark-steps", least=1)
     benchmark_warmup: int = setting(10, "untimed steps at the start of --benchmark", flag="benchmark-warmup", least=0)
@@ -84,12 +86,13 @@ class ModeSettings:
         """The flags of the modes that were asked for."""
         modes = {
             # Older scripts test with `--resume True --only_test True`: there, --resume only says to load weights.
-            "--resume": self.resume and not self.tests,
+            "--resume": self.resume and not (self.tests or self.sweep),
             "--only-test": self.tests,
             "--predict": self.predict,
             "--export": self.export,
             "--compare": self.compare,
             "--find-lr": self.find_lr,
+            "--sweep": self.sweep,
             "--benchmark": self.benchmark,
             "--self-test": self.self_test,
             "--summary": self.summary,

@@ -35,7 +35,7 @@ def find_config(name: str | Path) -> Path:
 def read_settings(path: Path) -> dict[str, Any]:
     """The file's settings by dotted key, checked, with relative paths found from the file's folder."""
     try:
-        text = _read_text(path)
+        text = read_text(path)
         values = read_solver(text) if path.suffix.lower() == ".prototxt" else parse_yaml(text)
         if not isinstance(values, dict | None):
             raise InputError("it must hold settings as 'name: value' lines.")
@@ -71,7 +71,7 @@ def _anchored(key: str, value: Any, folder: Path) -> Any:
     return text
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     with path.open("rb") as file:
         raw = file.read(MAX_BYTES + 1)
         if is_saved := _AS_SAVED.match(raw):  # with its classes, what a run writes can have any length

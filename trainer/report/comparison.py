@@ -1,17 +1,21 @@
-"""Several runs side by side, from their `config.yaml`, `summary.json` and `metrics.jsonl` alone."""
+"""Several runs side by side, from their settings, summaries, curves and fingerprints, without MXNet."""
 
 import hashlib
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from trainer.base.errors import InputError
-from trainer.base.run_folder import CONFIG, METRICS, SUMMARY, holds_run, no_run_error
+from trainer.base.run_folder import CHECKPOINTS, CONFIG, METRICS, SUMMARY, holds_run, no_run_error
+from trainer.base.settings import plain
 from trainer.base.user_code import is_reference, split_reference
+from trainer.config import Config
 from trainer.config.saved import read_saved_settings
+from trainer.config.scoring import is_built_in, settings_behind
 from trainer.metrics.directions import Directions, direction_of
 from trainer.report import text
 from trainer.report.page import markup
@@ -21,6 +25,7 @@ from trainer.report.page.report import SPLIT_TITLES, best_step, falls
 from trainer.report.text import label, number, setting_text
 
 _SUMMARY_KEYS = ("status", "task", "global_step", "metrics", "best")
+_DEFAULTS = Config()
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,18 @@ class Entry:
     folder: Path
     settings: dict[str, Any]
     summary: dict[str, Any]
+    data: dict[str, str]
+    """By split, a text that is equal where the data is."""
+
+    def contest(self, split: str, metric: str) -> str:
+        """A text that is equal for runs whose scores compare: the same task, data and meaning of the metric."""
+        task, kind = self.settings.get("task"), self.settings.get("data.kind")
+        keys = settings_behind(metric, task, kind)
+        defaults = {key: plain(_DEFAULTS[key]) for key in keys}  # an older run may not have every setting
+        own = {key: value for key, value in self.settings.items() if key in keys or key.rpartition(".")[0] in keys}
+        code = [each for each in self.settings.get("run.metrics") or () if ".py:" in each]
+        facts = [task, self.data[split], defaults | own, [] if is_built_in(metric, task, kind) else code]
+        return json.dumps(facts, sort_keys=True)
 
 
 class Comparison:
@@ -68,7 +85,7 @@ class Comparison:
         ]
         parts = [text.table([["run", *(f"{name} " for name in header)], *results], text_columns=2)]
         if any(is_best for row in rows for _, is_best in row):
-            parts[0] += "\n* the best in its column"
+            parts[0] += "\n* the best among the runs with the same data and metric"
         settings = [["setting", *(run.name for run in self.runs)], *self._settings()]
         parts.append(text.table(settings, len(self.runs) + 1) if settings[1:] else "No setting differs.")
         return "\n\n".join(parts)
@@ -101,21 +118,40 @@ class Comparison:
         return list(dict.fromkeys([*deciding, "loss"]))
 
     def _results(self) -> tuple[list[str], list[list[tuple[str, bool]]]]:
-        """The columns, and for each run its cells, each with whether it is the best of the column."""
+        """The columns, and for each run its cells, each with whether it is the best of those that compare with it."""
         header = ["status", "steps", "best step"]
         rows = [
             [(cell, False) for cell in (own["status"], f"{own['global_step']:,}", f"{best_step(own['best']) or 0:,}")]
             for own in (run.summary for run in self.runs)
         ]
-        for split, name in ((split, name) for split in ("val", "test") for name in self._metrics()):
-            values = [run.summary["metrics"].get(split, {}).get(name) for run in self.runs]
-            if known := [value for value in values if value is not None]:
-                best = min(known) if direction_of(name, self._directions()) == "min" else max(known)
-                is_contest = len(set(known)) > 1 and len({run.summary["task"] for run in self.runs}) == 1
-                header.append(f"{split} {label(name)}")
-                for row, value in zip(rows, values, strict=True):
-                    row.append(("-" if value is None else number(name, value), is_contest and value == best))
+        for split in "val", "test":
+            if len(kinds := dict.fromkeys(run.data[split] for run in self.runs if split in run.summary["metrics"])) > 1:
+                header.append(f"{split} data")
+                for row, run in zip(rows, self.runs, strict=True):
+                    is_scored = split in run.summary["metrics"]
+                    row.append((f"#{list(kinds).index(run.data[split]) + 1}" if is_scored else "-", False))
+            for name in self._metrics():
+                if cells := self._column(split, name):
+                    header.append(f"{split} {label(name)}")
+                    for row, cell in zip(rows, cells, strict=True):
+                        row.append(cell)
         return header, rows
+
+    def _column(self, split: str, name: str) -> list[tuple[str, bool]]:
+        """No cells if no run has this metric. A best is one that beats another run in the same contest."""
+        values = [run.summary["metrics"].get(split, {}).get(name) for run in self.runs]
+        contests = [run.contest(split, name) for run in self.runs]
+        rivals: dict[str, set[float]] = {}
+        for contest, value in zip(contests, values, strict=True):
+            if value is not None:
+                rivals.setdefault(contest, set()).add(value)
+        choose = min if direction_of(name, self._directions()) == "min" else max
+        best = {contest: choose(scores) for contest, scores in rivals.items() if len(scores) > 1}
+        cells = [
+            ("-", False) if value is None else (number(name, value), value == best.get(contest))
+            for contest, value in zip(contests, values, strict=True)
+        ]
+        return cells if rivals else []
 
     def _settings(self) -> list[list[str]]:
         return [[name, *map(setting_text, values)] for name, values in self.differences().items()]
@@ -156,9 +192,23 @@ def _read(name: str, folder: Path) -> Entry:
     for setting, value in read_saved_settings(folder / CONFIG).items():
         if isinstance(value, dict):
             settings |= {f"{setting}.{argument}": item for argument, item in value.items()}
+        elif setting == "run.metrics":
+            settings[setting] = [_by_content(each) if is_reference(each) else each for each in value]
         else:
             settings[setting] = _by_content(value) if isinstance(value, str) and is_reference(value) else value
-    return Entry(name, folder, settings, summary)
+    return Entry(name, folder, settings, summary, _identify_data(folder, settings, saved.get("samples", {})))
+
+
+def _identify_data(folder: Path, settings: dict[str, Any], samples: dict[str, int]) -> dict[str, str]:
+    """By the fingerprints in a checkpoint, as data can move or change. Without one, by the settings that choose it."""
+    fingerprints = {}
+    for state in sorted((folder / CHECKPOINTS).glob("step-*/state.json"), reverse=True):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            fingerprints = json.loads(state.read_bytes())["data"]["fingerprint"]
+            break
+    keys = ("seed", "data.source", "data.train_dir", "data.val_dir", "data.test_dir", "data.val_fraction")
+    chosen_by = [settings.get(key) for key in keys]
+    return {split: json.dumps([samples.get(split), fingerprints.get(split) or chosen_by]) for split in ("val", "test")}
 
 
 def _by_content(reference: str) -> str:

@@ -23,6 +23,8 @@ class TaskSpec:
     """The groups of shared settings that it uses, such as "label-smoothing", or single keys. It refuses the rest."""
     losses: tuple[str, ...] = ()
     """Names that --loss takes for this task, besides the shared ones."""
+    scoring_settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The settings that change what a metric measures, each with those metrics, or with () for all of them."""
     recognises: Callable[[str], str | None] = lambda source: None
     """Why a value of --data is this task's, such as "it has a folder of masks", or None if it is not.
 

@@ -20,6 +20,7 @@ _BLOWN_UP_IN_VALIDATION = 1e12  # there, one outlier among the samples can make 
 class DivergedError(TrainerError):
     def __init__(self, cause: str) -> None:
         super().__init__(f"Training has diverged: {cause}.")
+        self.cause = cause
 
     def add_advice(self, store: CheckpointStore, progress: Progress) -> None:
         """A plain --resume would start from the newest checkpoint, which may have blown up already."""

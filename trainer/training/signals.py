@@ -42,6 +42,11 @@ class StopRequest:
         """Whether this rank has a request that the next `poll` will pass on."""
         return self.has_signal() or self._wants_pause
 
+    @property
+    def received(self) -> int:
+        """The signal that this rank got, or 0."""
+        return self._received
+
     def poll(self, step: int) -> bool:
         """Ask every rank whether to stop here."""
         signals, pauses = zip(*self.world.gather((self._received, self._wants_pause)), strict=True)

@@ -34,7 +34,7 @@ def with_tested_checkpoint(summary: Summary, store: CheckpointStore, checkpoint:
     summary = _with_checkpoint(summary, store, checkpoint.path, manifest, state["config"]["run"]["best_metric"])
     return replace(
         summary,
-        status=_saved_status(store.run),
+        status=saved_status(store.run),
         global_step=manifest["step"],
         samples=state["data"]["samples"],
         skipped_steps=manifest["skipped_steps"],
@@ -68,7 +68,7 @@ def _with_checkpoint(summary: Summary, store: CheckpointStore, path: Path, manif
     )
 
 
-def _saved_status(folder: Path) -> Status:
+def saved_status(folder: Path) -> Status:
     try:
         return json.loads((folder / SUMMARY).read_bytes())["status"]
     except (OSError, ValueError, KeyError, TypeError):

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from trainer.report.page.history import Point
 from trainer.report.page.markup import Markup, tag
@@ -18,6 +19,8 @@ class Series:
     name: str
     points: Sequence[Point]
     colour: int
+    style: Literal["line", "faint", "dots"] = "line"
+    """A faint line is a backdrop to the others, and dots are not joined."""
 
 
 @dataclass(frozen=True)
@@ -60,16 +63,17 @@ def chart(
     log_x: bool = False,
     falls: bool = False,
     shares: bool = False,
+    x_axis: Axis | None = None,
 ) -> Markup:
     """`mark` names one place on the x axis. What `falls`, as a loss does, may get a logarithmic y axis.
 
     With `shares`, both axes run from 0 to 1.
     """
     # The first moments of a long curve may leave the frame, as they would flatten all the rest.
-    points = [point for line in series for point in line.points[0 if log_x or len(line.points) <= _MOST_DOTS else 2 :]]
+    points = [point for line in series for point in line.points[0 if log_x or _has_dots(line) else 2 :]]
     low, high = min(point.low for point in points), max(point.high for point in points)
     xs = [point.x for line in series for point in line.points] + ([mark[1]] if mark else [])
-    x = Axis.over(min(xs) if log_x else 0, max(xs), log_x, whole=True)
+    x = x_axis or Axis.over(min(xs) if log_x else 0, max(xs), log_x, whole=True)
     is_positive = all(point.low > 0 for line in series for point in line.points)
     y = Axis.over(low, high, falls and is_positive and high > _LOG_RATIO * low, margin=0.05)
     if shares:
@@ -106,6 +110,10 @@ def _style(colour: int) -> str:
     return f"c{colour % COLOURS}{' dashed' if colour // COLOURS % 2 else ''}"
 
 
+def _has_dots(line: Series) -> bool:
+    return line.style == "dots" or len(line.points) <= _MOST_DOTS
+
+
 def _drawn(line: Series, x: Axis, y: Axis) -> Markup:
     places = [(round(x.share(point.x), 2), round(100 - y.share(point.y), 2), point) for point in line.points]
     shapes = [tag("polyline", points=" ".join(f"{across},{down}" for across, down, _ in places))]
@@ -115,18 +123,21 @@ def _drawn(line: Series, x: Axis, y: Axis) -> Markup:
         shapes.insert(
             0, tag("polygon", points=" ".join(f"{across},{100 - y.share(value):.1f}" for across, value in edge))
         )
+    radius = {"line": 2.2 if len(places) > 1 else 4.5, "faint": 1.5, "dots": 3.5}[line.style]
     dots = [
-        tag("circle", cx=f"{across}%", cy=f"{down}%", r=2.2 if len(places) > 1 else 4.5)
-        for across, down, _ in (places if len(places) <= _MOST_DOTS else ())
+        tag("circle", cx=f"{across}%", cy=f"{down}%", r=radius)
+        for across, down, _ in (places if _has_dots(line) else ())
     ]
     # What script.js shows under the pointer.
+    is_fine = x.is_log or line.style == "dots"
     values = [
-        [float(f"{point.x:.3g}") if x.is_log or point.x < 1 else round(point.x), float(f"{point.y:.5g}")]
+        [float(f"{point.x:.3g}") if is_fine or point.x < 1 else round(point.x), float(f"{point.y:.5g}")]
         for point in line.points
     ]
     stretched = tag("svg", shapes, viewBox="0 0 100 100", preserveAspectRatio="none")
     data = json.dumps(values, separators=(",", ":"))
-    return tag("g", stretched, dots, class_=_style(line.colour), data_name=line.name, data_values=data)
+    kind = _style(line.colour) + ("" if line.style == "line" else f" {line.style}")
+    return tag("g", stretched, dots, class_=kind, data_name=line.name, data_values=data)
 
 
 def _tick(value: float) -> str:

@@ -8,7 +8,7 @@ function line(text, className = "") {
 }
 
 for (const plot of document.querySelectorAll("svg[data-x]")) {
-  const series = [...plot.querySelectorAll("g[data-values]")].map((group) => ({
+  const series = [...plot.querySelectorAll("g[data-values]:not(.faint)")].map((group) => ({
     name: group.dataset.name,
     style: group.getAttribute("class"),
     values: JSON.parse(group.dataset.values),

@@ -9,6 +9,15 @@ SPECS = [
         data_kind="images",
         task_class="trainer.tasks.autoencoder.task:Autoencoding",
         metrics={"mse": "min", "mae": "min"},
+        scoring_settings={
+            "data.image_size": (),
+            "data.channels": (),
+            "data.divisor": (),
+            "data.mean": (),
+            "data.std": (),
+            "data.resize": (),
+            "data.crop_ratio": (),
+        },
         networks={
             "autoencoder": Architecture("networks.models.autoencoder:Autoencoder", "an encoder and its mirror image")
         },

@@ -64,6 +64,7 @@ SPECS = [
         data_kind="boxes",
         task_class="trainer.tasks.detection.task:Detection",
         metrics={"map50": "max", "map": "max"},
+        scoring_settings={"network.name": ("loss",), "data.image_size": ("loss",)},
         networks=_NETWORKS,
         sections={"detection": DetectionSettings},
         features=("images", "classes", "annotations", "boxes", "fine-tuning"),

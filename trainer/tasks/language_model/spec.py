@@ -31,6 +31,11 @@ SPECS = [
         data_kind="text",
         task_class="trainer.tasks.language_model.task:LanguageModel",
         metrics={"perplexity": "min", "accuracy": "max"},
+        scoring_settings={
+            "text.unit": (),
+            "text.min_count": (),
+            "text.max_vocabulary": (),
+        },
         networks={"lstm": Architecture("networks.models.language_model:StackedLSTM", "a stacked LSTM language model")},
         sections={"text": TextSettings},
         features=("label-smoothing",),

@@ -30,6 +30,7 @@ SPECS = [
         data_kind="function",
         task_class="trainer.tasks.minimization.task:Minimization",
         metrics={"objective": "min"},
+        scoring_settings={"minimization.dimensions": (), "minimization.args": ()},
         sections={"minimization": MinimizationSettings},
         recognises=lambda source: "it is a built-in function" if source in _FUNCTIONS else None,
     )

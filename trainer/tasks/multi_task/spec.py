@@ -39,6 +39,7 @@ SPECS = [
         data_kind="images",
         task_class="trainer.tasks.multi_task.task:MultiTask",
         metrics={"accuracy": "max"},
+        scoring_settings={"multi_task.heads": ("loss",)},
         networks={"multi_task": _SHARED_TRUNK, **IMAGE_CLASSIFIERS},
         sections={"multi_task": MultiTaskSettings},
         features=("images", "classes", "label-smoothing", "table.label"),

@@ -35,6 +35,13 @@ SPECS = [
         data_kind="environment",
         task_class="trainer.tasks.policy_gradient.task:PolicyGradient",
         metrics={"return": "max"},
+        scoring_settings={
+            "policy.val_episodes": (),
+            "policy.max_steps": (),
+            "policy.args": (),
+            "policy.discount": ("loss",),
+            "policy.entropy_bonus": ("loss",),
+        },
         networks={"mlp": MLP},
         sections={"policy": PolicySettings},
         recognises=_recognise_environment,

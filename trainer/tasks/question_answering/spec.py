@@ -27,6 +27,7 @@ SPECS = [
         data_kind="questions",
         task_class="trainer.tasks.question_answering.task:QuestionAnswering",
         metrics={"f1": "max", "exact_match": "max", "accuracy": "max"},
+        scoring_settings={"reading.window": ("loss",)},
         networks={
             "bidaf": Architecture("networks.models.bidaf:BiDAF", "bidirectional attention flow, for question answering")
         },

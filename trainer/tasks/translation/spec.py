@@ -44,6 +44,12 @@ SPECS = [
         data_kind="parallel-text",
         task_class="trainer.tasks.translation.task:Translation",
         metrics={"bleu": "max"},
+        scoring_settings={
+            "translation.lowercase": (),
+            "translation.bleu_tokenizer": ("bleu",),
+            "translation.vocabulary_size": ("loss", "perplexity"),
+            "translation.character_coverage": ("loss", "perplexity"),
+        },
         networks={
             "transformer": Architecture(
                 "networks.models.transformer:Transformer", "an encoder and decoder, for translation"

@@ -1,0 +1,1 @@
+"""Sweeps: many ordinary runs, whose settings Optuna chooses. Start with `worker.py`."""
