@@ -32,7 +32,7 @@ RATES = "lr: [0.1, 0.05, 0.0002, 0.0001, 1e+38]\noptimizer: [sgd]"
 
 @pytest.fixture(scope="module", autouse=True)
 def _quick():
-    """Pruning starts once one trial has finished. Collecting garbage takes long in a process that has run many tests."""
+    """Pruning starts once one trial has finished. Collecting garbage is slow in a process that has run many tests."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(search, "FINISHED_BEFORE_PRUNING", 1)
         patch.setattr(worker, "gc", SimpleNamespace(collect=lambda: None))

@@ -30,6 +30,7 @@ class TrialRun(Callback):
         self._console, self._on_score = console, on_score
         self._path = folder.path / trial.name
         self._trainer: Trainer | None = None
+        self._loss: float | None = None
         self._first_step, self._started = 0, time.monotonic()
 
     @property
@@ -73,9 +74,11 @@ class TrialRun(Callback):
     def on_step(self, trainer: Trainer, step: int) -> None:
         examples = (step - self._first_step) * trainer.config.data.batch_size * trainer.config.update.accum_steps
         epoch = (step - 1) // trainer.timeline.steps_per_epoch
-        self._console.advance(epoch, step, examples / (time.monotonic() - self._started))
+        self._console.advance(epoch, step, examples / (time.monotonic() - self._started), lambda: self._loss)
 
     def on_record(self, trainer: Trainer, record: Mapping[str, Any]) -> None:
+        if record["split"] == "train":
+            self._loss = record["loss"]
         step, value = record["step"], record.get(self._sweep.metric, math.nan)
         if record["split"] != "val" or not (math.isfinite(value) and math.isfinite(record["loss"])):
             return
