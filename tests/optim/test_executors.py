@@ -1,8 +1,11 @@
+import json
+
 import numpy as np
 import pytest
 
 from tests.optim.support import EXECUTORS, apply, arrays, averages, optimizer_for
 from tests.support import assert_close
+from trainer import mx
 from trainer.checkpoints.formats import decode_state, encode_state
 from trainer.optim.executors import graphs
 from trainer.optim.gradients import Rows
@@ -69,6 +72,14 @@ def test_a_changing_rate_compiles_nothing_new():
         apply(optimizer, variables, arrays(w=[step, 1]))
         compiled.append(graphs._graph_of.cache_info().misses)
     assert compiled[2] == compiled[-1]
+
+
+def test_the_graphs_are_of_the_kind_that_a_gpu_does_not_fuse():
+    """MXNet fuses no graph that it inlines, and autograd shows the operators of only those."""
+    (flat := mx.nd.arange(6)).attach_grad()
+    with mx.autograd.record():
+        part, *_ = graphs.unpacked(flat, (((2, 1), "float32"),) * 3)
+    assert "slice_axis" in [node["op"] for node in json.loads(mx.autograd.get_symbol(part).tojson())["nodes"]]
 
 
 def test_python_cannot_look_at_a_device_by_accident():

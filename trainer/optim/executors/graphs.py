@@ -16,12 +16,15 @@ Layout = tuple[tuple[tuple[int, ...], str], ...]
 """The shape and type of each array."""
 
 _KEPT_GRAPHS = 64  # a run needs a handful, and more where groups take turns
+# A GPU fuses the operators of any graph that is too large to be inlined. It would compile a kernel for each slice of
+# the weights, which takes minutes for a deep network, and those kernels round in their own way.
+_UNFUSED = [("inline_limit", 2**31 - 1)]
 
 
 class _Graph:
     def __init__(self, outputs: Sequence[Any]) -> None:
         symbol = mx.sym.Group(list(outputs))
-        self.input_names, self._run = symbol.list_inputs(), mx.nd.CachedOp(symbol)
+        self.input_names, self._run = symbol.list_inputs(), mx.nd.CachedOp(symbol, _UNFUSED)
 
     def __call__(self, inputs: Sequence[NDArray], out: Sequence[NDArray] | None = None) -> list[NDArray]:
         results = self._run(*inputs, out=out)
