@@ -7,8 +7,8 @@ import pytest
 
 from networks import layers
 from tests.device_watch import DeviceRuleError, counting, rules_of_a_gpu
-from tests.support import Scripted, assert_close, blobs, board, make, sequence, squared_error, weights
-from trainer import Loss, Output, mx
+from tests.support import Scripted, assert_close, blobs, board, make, saved_steps, sequence, squared_error, weights
+from trainer import Loss, Output, TrainerError, mx
 from trainer.base.spying import noticing
 from trainer.engine.statistics import Statistics
 
@@ -98,6 +98,37 @@ def test_pruning_averages_of_checkpoints_and_histograms():
     assert board("device").Histograms("gradients/0.weight")
 
 
+def failing_once(error, function, is_due):
+    errors = [error]
+
+    def failing(*arguments):
+        if errors and is_due():
+            raise errors.pop()
+        return function(*arguments)
+
+    return failing
+
+
+@pytest.mark.parametrize(("step", "histograms"), [(1, True), (3, False), (4, False)])
+def test_an_update_that_fails_later_on_the_device_is_neither_saved_nor_passed_over(step, histograms, monkeypatch):
+    """MXNet raises its error once, at the next wait: here that of a histogram, of the next step or of a checkpoint."""
+    trainer = on("device", sequence(nn.Dense(1)), use_tensorboard=histograms, save_every_steps=2)
+    wait = failing_once(mx.MXNetError("out of memory"), lambda: None, lambda: trainer.optimizer.global_step == step)
+    monkeypatch.setattr(mx.nd, "waitall", wait)
+    with noticing(mx.nd.NDArray, "asnumpy", lambda _: wait()), pytest.raises(TrainerError, match="enough memory"):
+        trainer.train()
+    assert step not in saved_steps("device")
+
+
+def test_after_an_error_in_a_metric_the_last_whole_step_is_saved():
+    trainer = on("device", sequence(nn.Dense(1)))
+    task, error = trainer.task, ValueError("the user's own")
+    task.measure = failing_once(error, task.measure, lambda: trainer.optimizer.global_step == 3)
+    with pytest.raises(ValueError, match="the user's own"):
+        trainer.train()
+    assert saved_steps("device") == [3]
+
+
 def test_a_run_continues_one_from_the_host():
     make("first", ema=0.5, epochs=1).train()
     for update in "host", "device":
@@ -140,3 +171,10 @@ def test_an_operator_that_a_gpu_cannot_repeat_is_named(capfd):
     resize = nn.HybridLambda(lambda F, x: F.contrib.BilinearResize2D(x, height=2, width=2))
     on("device", sequence(resize, nn.Dense(1)), IMAGES, batch_size=4)
     assert "the gradient of BilinearResize2D is added up in no fixed order" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(("depth", "rate", "is_named"), [(2, 0.5, True), (2, 0, False), (1, 0.5, False)])
+def test_so_is_dropout_between_stacked_recurrent_layers(depth, rate, is_named, capfd):
+    steps = nn.HybridLambda(lambda F, x: F.expand_dims(x, 1))
+    on("device", sequence(steps, mx.gluon.rnn.GRU(2, depth, "NTC", dropout=rate), nn.Dense(1)), tuned=False)
+    assert ("ignores the seed" in capfd.readouterr().err) == is_named

@@ -34,7 +34,7 @@ def test_each_part_of_a_step_is_charged_to_its_share(monkeypatch, synthetic):
     takes(1, trainer.loaders["train"], "make_batch")
     takes(2, trainer.task, "forward")
     takes(4, mx.autograd, "backward")
-    takes(3, Optimizer, "finish_update")
+    takes(3, Optimizer, "apply")
     found = benchmark(trainer, steps=5, warm_up=2, synthetic=synthetic)
     seconds = {"loading": 0 if synthetic else 2, "forward": 4, "backward": 8, "update": 3}
     step = sum(seconds.values())

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from data.loader import Batch, count_rows
+from trainer.base.mx import mx
 from trainer.config import Config
 from trainer.distributed import World
 from trainer.engine.checks import IdleWatch, check_batch_norms
@@ -46,6 +47,7 @@ class Engine:
         self.idle_watch = IdleWatch()
         self.is_applying = False
         """True only while an update changes the weights. After an error there, the state is not worth saving."""
+        self._may_yet_fail = False  # a device works on after an update has returned
 
     def run_length(self, config: Config) -> dict[str, int | None]:
         """The settings that make the run's length definite."""
@@ -73,12 +75,12 @@ class Engine:
                 step.rows += work.rows
                 self.idle_watch.record(work, is_used=update.add(work.gradients, replicas.variables(), work.batches))
                 lap("update")
-            self.is_applying = True
             with replicas.editing() as variables:
-                optimizer.finish_update(update, variables)
+                update.close(variables)
+                self.is_applying, self._may_yet_fail = True, optimizer.executor.is_asynchronous
+                optimizer.apply(update, variables)
         except NotFiniteError as error:
             replicas.write(clean)
-            self.is_applying = False
             return Step(not_finite=str(error))
         except BaseException:
             replicas.write(clean)
@@ -88,8 +90,22 @@ class Engine:
         step.gradients = {name: gradient for group in update.gradients.values() for name, gradient in group.items()}
         return step
 
+    def wait_for_update(self) -> None:
+        """If the last one has failed on the device, raise its error now. MXNet does so only once."""
+        if self._may_yet_fail:
+            mx.nd.waitall()
+            self._may_yet_fail = False
+
+    def has_whole_state_after(self, error: BaseException) -> bool:
+        """An update that fails on a device, say for lack of memory, leaves slots that were never written.
+
+        MXNet reports that at a later wait, where it cannot be told from a failure of the next pass.
+        """
+        return not (self.is_applying or (self._may_yet_fail and _comes_from_mxnet(error)))
+
     def evaluate(self, batches: Iterable[Batch], as_training: bool = False) -> Sums:
         """The sums over all ranks. `as_training` measures only what the training log shows."""
+        self.wait_for_update()
         passes = Passes(self._task, self._model, self._world, self._seed, {}, self._model.replicas.executor.inbox())
         own = total_of(passes.evaluate(batch, number, as_training) for number, batch in enumerate(batches))
         return total_of(self._world.gather(own))
@@ -135,6 +151,11 @@ class Fitter(Engine):
         self._model.replicas.restore(self._world.from_main_rank(self._task.fit))
         optimizer.global_step += 1
         return Step(self.evaluate(batches, as_training=True), rows=sum(map(count_rows, batches)))
+
+
+def _comes_from_mxnet(error: BaseException) -> bool:
+    cause = error.__cause__ or error.__context__
+    return isinstance(error, mx.MXNetError) or (cause is not None and _comes_from_mxnet(cause))
 
 
 def build_engine(task: Task, model: Model, seed: int, world: World) -> Engine:

@@ -120,8 +120,11 @@ class Optimizer:
         return Update(self.groups, self.executor)
 
     def finish_update(self, update: Update, variables: Variables) -> None:
-        """Change `variables` in place. `global_step` moves once if any group was due."""
         update.close(variables)
+        self.apply(update, variables)
+
+    def apply(self, update: Update, variables: Variables) -> None:
+        """Change `variables` in place by a closed update. `global_step` moves once if any group was due."""
         update.apply(variables, self.global_step)
         if update.gradients:
             self.global_step += 1

@@ -92,6 +92,7 @@ class Reporter:
         with self._sparing_the_run(_TABLE):
             self._rows.add(step.sums)
         if step.gradients and output.steps_per_histogram and (now == 1 or now % output.steps_per_histogram == 0):
+            self._state.engine.wait_for_update()  # or its failure would pass for TensorBoard's
             with self._sparing_the_run("TensorBoard"):
                 self._histograms(step)
         is_due = is_last or not progress.batch or passes(output.steps_per_log, progress.logged_step, now)

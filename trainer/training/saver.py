@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from trainer.base.errors import TrainerError, describe
+from trainer.base.mx import mx
 from trainer.base.run_folder import CODE, CONFIG, FITTED, GIVEN
 from trainer.base.user_code import split_reference
 from trainer.base.writing import replace_file, strict_json
@@ -154,8 +155,8 @@ class Saver:
             self._store = CheckpointStore(folder)
         if isinstance(error, DivergedError):
             error.add_advice(self._store, self._state.progress)
-        elif self._state.step and not self._state.engine.is_applying:
-            with suppress(TrainerError):
+        elif self._state.step and self._state.engine.has_whole_state_after(error):
+            with suppress(TrainerError, mx.MXNetError):
                 self.save()
                 self.wait()
         summary = self.summarise("failed")

@@ -103,9 +103,8 @@ class TrainingState:
         check_resumed_data(state["data"], self.data)
         for change in changes:
             log.info("Changed on resume: %s", change)
-        environment = (
-            self.environment | {"update": "host"} | checkpoint.manifest["environment"]
-        )  # for the first release's
+        # The first release recorded less, and always updated on the host.
+        environment = self.environment | {"update": "host"} | checkpoint.manifest["environment"]
         if changed := [
             f"{key} {environment[key]} -> {self.environment[key]}"
             for key in _DECIDES_BITS

@@ -16,6 +16,8 @@ from trainer.optim.gradients import Array
 
 
 class DeviceExecutor(Executor):
+    is_asynchronous = True
+
     def __init__(self, context: Context) -> None:
         self.context, self.tape = context, Tape(functools.partial(to_device, context=context))
         self._pinned: NDArray = None

@@ -24,6 +24,9 @@ class Inbox(ABC):
 
 
 class Executor(ABC):
+    is_asynchronous = False
+    """Whether its arithmetic may still run, and fail, after the call that asked for it has returned."""
+
     @abstractmethod
     def place(self, state: Any) -> Any:
         """Nested dictionaries, with this executor's arrays in place of NumPy's."""
