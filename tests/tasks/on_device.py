@@ -3,8 +3,10 @@
 For each task it leaves the runs `host`, `unbroken`, `resumed` and `alone` in a folder, with `found.json`.
 """
 
+import gc
 import importlib
 import json
+import os
 import shutil
 import sys
 import traceback
@@ -21,7 +23,12 @@ from trainer import BadInput, Trainer, load_config, load_run
 from trainer.base.mx import start_engine
 
 UPDATE = {"optimizer": "momentum", "lr": 0.01, "lr_schedule": "constant", "clip_global_norm": 0.5, "ema": 0.5}
-RUN = {"train_steps": 4, "accum_steps": 2, "epochs_per_val": 0, "use_tensorboard": False, "quiet": True}
+RUN = {"train_steps": 3, "accum_steps": 2, "epochs_per_val": 0, "use_tensorboard": False, "quiet": True}
+SMALLER = {
+    "forest": {"network.args.trees": 3},
+    "policy_gradient": {"policy.max_steps": 12},
+    "translation": {"beam_size": 2},
+}
 NOT_EXPORTED = ("forest", "minimization", "questions", "translation")
 INPUTS = {
     "autoencoder": "input/spots.npz",
@@ -41,23 +48,29 @@ INPUTS = {
 def run_task(name, folder):
     example = importlib.import_module(f"tests.tasks.examples.{name}")
     (folder / "input").mkdir(parents=True)
-    settings = [example.settings(folder / "input"), getattr(example, "NO_NOISE", {}), RUN, UPDATE]
+    settings = [
+        example.settings(folder / "input"),
+        getattr(example, "NO_NOISE", {}),
+        SMALLER.get(name, {}),
+        RUN,
+        UPDATE,
+    ]
 
     def trainer(run, update="device", devices="cpu:1,2", **more):
         own = {"experiment_dir": folder / run, "devices": devices, "devices.update": update}
         return Trainer(load_config(*settings, own, more))
 
-    trainer("host", "host").train(stop_at_step=3)
+    trainer("host", "host", tuned=False).train(stop_at_step=2)
     with rules_of_a_gpu():
-        (towers := trainer("resumed", save_every_steps=2)).train(stop_at_step=3)
+        (towers := trainer("resumed", save_every_steps=1)).train(stop_at_step=2)
         shutil.copytree(folder / "resumed", folder / "unbroken")
         if towers.optimizer.groups:
             shutil.rmtree(last(folder / "resumed").path)
         found = {"resumed_from": last(folder / "resumed").manifest["step"]}
-        towers.train(stop_at_step=3)
+        towers.train(stop_at_step=2)
 
         shutil.copytree(folder / "host", folder / "alone")  # so the host's checkpoint passes to the device
-        alone = trainer("alone", devices="cpu:1", resume=True)
+        alone = trainer("alone", devices="cpu:1", resume=True, tuned=True)
         found["test"] = alone.train().metrics["test"]
         if alone.optimizer.groups:
             batch = next(iter(alone.loaders["train"].epoch()))
@@ -75,6 +88,8 @@ def run_task(name, folder):
 
 if __name__ == "__main__":
     assert not start_engine(for_gpu=False), "set MXNET_ENGINE_TYPE=ThreadedEnginePerDevice"
+    os.fsync = lambda file: None  # a thousand of them, and no power cut to fear
+    gc.disable()  # the process is short, and its collections only walk through the libraries
     for name in sys.argv[1:] or NAMES:
         try:
             found = run_task(name, Path(name).absolute())

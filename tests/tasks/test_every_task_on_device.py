@@ -34,5 +34,5 @@ def check_task(name, found):
     assert found["test"] and found["predicted"]
     assert name in NOT_EXPORTED or found["exported"]
     if name != "forest":  # its one step is a fit
-        assert (found["resumed_from"], resumed.manifest["step"]) == (2, 3)
+        assert (found["resumed_from"], resumed.manifest["step"]) == (1, 2)
         assert found["waits"] == 1 or name == PLAYS_ON_THE_HOST

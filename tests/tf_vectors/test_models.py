@@ -61,8 +61,8 @@ def test_model(case, tmp_path, monkeypatch):
 def trainer_for(case, task, variables, steps, name_map=(), **settings):
     np.savez("tf.npz", **tensors(variables))
     settings |= optimizer_settings(**case["hyperparameters"]["optimizer"]) | {"network.name_map": dict(name_map)}
-    settings |= case["settings"]
-    return make(task=task, init_from="tf.npz", train_steps=steps, steps_per_log=1, save_every_epochs=0, **settings)
+    settings = {"steps_per_log": 1, **settings, **case["settings"]}
+    return make(task=task, init_from="tf.npz", train_steps=steps, save_every_epochs=0, **settings)
 
 
 def check_curve(case, name, expected):
@@ -182,8 +182,10 @@ def minimisation(case, given, inputs, expected):
     def step(network, batch, state, training):
         return Output({"loss": Loss(objective(network.point.data()), 1)})
 
-    task = Scripted(Point(len(inputs["start"])), [{"nothing": np.zeros(1, np.float32)}], step)
-    trainer = trainer_for(case, task, {"point": inputs["start"]}, given["steps"])
+    task = Scripted(Point(len(inputs["start"])), [{"nothing": np.zeros(1, np.float32)}] * given["steps"], step)
+    # One long epoch and no curve: thousands of records would take longer than the steps.
+    trainer = trainer_for(case, task, {"point": inputs["start"]}, given["steps"], steps_per_log=given["steps"])
+    trainer.model.seed = lambda *position: None  # nothing is drawn, and seeding would take a fifth of the time
     for steps, point, loss in zip(expected["steps"], expected["points"], expected["losses"], strict=True):
         trainer.train(stop_at_step=steps)
         assert last().manifest["step"] == steps
