@@ -84,6 +84,16 @@ def float_shapes(symbol: Any, arrays: Sequence[NDArray]) -> Shapes:
     }
 
 
+def sizes_its_constants(symbol: Any, shapes: Sequence[tuple[int, ...] | None]) -> bool:
+    """Whether the inputs' `shapes` settle those of operators with no input, such as `zeros` with an open batch size."""
+    nodes, inner = nodes_of(symbol), symbol.get_internals()
+    known = {name: shape for name, shape in zip(symbol.list_inputs(), shapes, strict=True) if shape}
+    return all(
+        nodes[node]["op"] == "null" or nodes[node]["inputs"] or (shape and min(shape) > 0)
+        for (node, *_), shape in zip(heads_of(inner), inner.infer_shape_partial(**known)[1], strict=True)
+    )
+
+
 def _assembled(nodes: list[Node], heads: list[list[int]], original: dict[str, Any]) -> Any:
     variables = [number for number, node in enumerate(nodes) if node["op"] == "null"]
     return mx.sym.load_json(

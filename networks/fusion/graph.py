@@ -8,7 +8,7 @@ import numpy as np
 
 from networks.fusion.piece import Piece
 from networks.fusion.plan import Plan, merged, plan, stages
-from networks.graph import Shapes, Value, float_shapes, heads_of, inputs_of, nodes_of, subgraph
+from networks.graph import Shapes, Value, float_shapes, heads_of, inputs_of, nodes_of, sizes_its_constants, subgraph
 from networks.proof import UnprovenError, agree
 from networks.structure import arrays_in
 from trainer.base.arrays import error_text, to_device
@@ -60,6 +60,7 @@ class FusedGraph:
         return self._by_plan[key] if layers else ()
 
     def _build(self, layers: Plan, shapes: Shapes, arrays: dict[Value, NDArray]) -> list[_Stage]:
+        """No stages, if the graph cannot be taken apart."""
         stage_of, result = stages(self._nodes, layers), []
         for stage in sorted(set(stage_of.values())):
             own = [number for number in stage_of if stage_of[number] == stage]
@@ -72,8 +73,11 @@ class FusedGraph:
                 piece = Piece(merged([layers[number] for number in own], outputs), outputs)
                 result.append(_Stage(piece, piece.inputs, outputs))
                 _check(piece, _Stage(mx.nd.CachedOp(symbol), inputs, outputs), shapes, arrays)
-            else:
+            elif inputs and sizes_its_constants(symbol, [*map(shapes.get, inputs)]):
                 result.append(_Stage(mx.nd.CachedOp(symbol, [("static_alloc", True)]), inputs, outputs))
+            else:
+                log.info("MXNet runs these convolutions, as it cannot make the constants that they read by themselves.")
+                return []
         return result
 
 

@@ -29,7 +29,8 @@ class Piece:
 
     def __call__(self, *arrays: NDArray) -> list[NDArray]:
         is_recorded, training, calls = mx.autograd.is_recording(), mx.autograd.is_training(), []
-        maps = {value: channels_last(host_view(array)) for value, array in zip(self.entering, arrays, strict=False)}
+        # A view would change oneDNN's layout of a map in place, under a max pooling whose gradient relies on it.
+        maps = {value: channels_last(array.asnumpy()) for value, array in zip(self.entering, arrays, strict=False)}
         with np.errstate(all="ignore"):  # the engine reports values that are not finite
             for layer, parameters in zip(self._layers, self._views_by_layer(arrays, "value"), strict=True):
                 call = layer.forward([maps[value] for value in layer.inputs], parameters, training)
@@ -71,7 +72,7 @@ class Piece:
                 write_channels_first(by_input, host_view(target))
 
     def _views_by_layer(self, for_inputs: Sequence[NDArray | None], role: str) -> list[list[Any]]:
-        """Those that belong to parameters. They are made in one go, as every kernel leaves Python's code uncached."""
+        """Views of the parameters or their gradients. Between kernels, with cold caches, they would take longer."""
         own = enumerate(for_inputs[len(self.entering) :])
         views = (None if array is None else self._view(array, (role, place)) for place, array in own)
         return [list(itertools.islice(views, len(layer.parameters))) for layer in self._layers]

@@ -43,12 +43,22 @@ def plan(nodes: Sequence[Node], heads: Collection[Value], shapes: Shapes, allows
 
 
 def stages(nodes: Sequence[Node], fused: Collection[int]) -> dict[int, int]:
-    """For each operator, the first stage in which it can run. MXNet has the even ones, and fused pieces the odd."""
+    """For each operator, the stage in which it runs. MXNet has the even ones, and fused pieces the odd.
+
+    It is the first that it can be. But what MXNet could run at the very start waits for its first reader, from which
+    the zeros of a recurrent layer's state learn their shape.
+    """
     stage: dict[int, int] = {}
     for number, node in enumerate(nodes):
         if node["op"] != "null":
             ready = max((stage.get(source, 0) for source, _ in inputs_of(node)), default=0)
             stage[number] = ready + (ready % 2 != (number in fused))
+    needed_by: dict[int, int] = {}
+    for number in reversed(stage):
+        if stage[number] == 0:
+            stage[number] = needed_by.get(number, 0) // 2 * 2
+        for source, _ in inputs_of(nodes[number]):
+            needed_by[source] = min(needed_by.get(source, stage[number]), stage[number])
     return stage
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 _LINE = 16  # floats in a line of the cache
 _NO_BYTES = ctypes.c_char * 0
+_FLOAT32, _INT64 = np.dtype(np.float32), np.dtype(np.int64)
 
 
 class Floats(Protocol):
@@ -59,8 +60,10 @@ class Kernel:
         memory = empty(threads, scratch) if scratch else None
         words = array("q", (0, 0, jobs, _address(memory), scratch))
         for kind, argument in zip(self._kinds, arguments, strict=True):
-            if kind is Floats or kind is Integers:
+            if kind is Floats:
                 words.append(_address(argument))
+            elif kind is Integers:
+                words.append(_address(argument, _INT64))
             elif kind is Maps:
                 words.extend((0, 0, 0, 0, 0) if argument is None else (_address(argument), *argument.shape))
             elif kind is float:
@@ -116,8 +119,11 @@ def _flattened(value: Any) -> tuple[int, ...]:
     return tuple(word for field in value for word in _flattened(field)) if isinstance(value, tuple) else (value,)
 
 
-def _address(values: Any) -> int:
-    """`values.ctypes` is slower."""
+def _address(values: Any, dtype: np.dtype = _FLOAT32) -> int:
+    """A kernel sees only the pointer, so it would misread any other type or order without a sign."""
     if values is None:
         return 0
-    return ctypes.addressof(_NO_BYTES.from_buffer(values)) if values.flags.writeable else values.ctypes.data
+    if values.dtype != dtype or not (flags := values.flags).c_contiguous:
+        raise TypeError(f"A kernel needs contiguous {dtype}, and not {values.dtype} with strides {values.strides}.")
+    # The first way is quicker.
+    return ctypes.addressof(_NO_BYTES.from_buffer(values)) if flags.writeable else values.ctypes.data

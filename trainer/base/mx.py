@@ -2,8 +2,9 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,6 +23,8 @@ Context: TypeAlias = Any
 Parameter: TypeAlias = Any
 
 _ENGINE, _INLINE = "MXNET_ENGINE_TYPE", "NaiveEngine"
+# Whether the engine can be named as MXNet loads: not if the caller has imported it, or if a GPU may be wanted.
+_LOADS_INLINE = "mxnet" not in sys.modules and not cuda.cuda_wheel_folder()
 
 # MXNet names `np.bool` on import, which NumPy 1.24 removed.
 vars(np).setdefault("bool", bool)
@@ -46,7 +49,7 @@ def _import_mxnet() -> Any:
         _environment_default("OMP_NUM_THREADS", str(default_threads())),
         importing_without("sklearn", "scipy.stats"),
         # Python's operators, such as a fused piece's backward pass, choose their thread as the library loads.
-        nullcontext() if cuda.cuda_wheel_folder() else _environment_default(_ENGINE, _INLINE),
+        _environment_default(_ENGINE, _INLINE) if _LOADS_INLINE else nullcontext(),
     ):
         import mxnet
     return mxnet
@@ -78,6 +81,8 @@ def start_engine(for_gpu: bool) -> bool:
         _runs_inline = _INLINE.encode() in _announced_start("ThreadedEnginePerDevice" if for_gpu else _INLINE)
         if _runs_inline:
             _keep_inline_across_forks()
+        if _runs_inline and not _LOADS_INLINE:
+            _fork_once()
     return _runs_inline
 
 
@@ -92,6 +97,16 @@ def _keep_inline_across_forks() -> None:
             os.unsetenv(_ENGINE)
 
     os.register_at_fork(before=lambda: os.putenv(_ENGINE, _INLINE), after_in_parent=restore, after_in_child=restore)
+
+
+def _fork_once() -> None:
+    """Only a fork moves Python's operators to the calling thread. Their own would ignore `--threads`."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # of threads, which the child does not need
+        if not (child := os.fork()):
+            os._exit(0)
+    with suppress(ChildProcessError):  # the caller may ignore SIGCHLD
+        os.waitpid(child, 0)
 
 
 def _announced_start(engine: str) -> bytes:

@@ -17,6 +17,7 @@ from tests.networks.fusion.family import Joined, compare
 from tests.support import ROOT, assert_same_end, make, sequence, weights
 from trainer import mx
 from trainer.base.callbacks import raising_kept_errors
+from trainer.base.spying import noticing
 
 nn = mx.gluon.nn
 pytestmark = pytest.mark.skipif(not can_fuse(), reason="the kernels need AVX2")
@@ -183,6 +184,75 @@ def test_the_backward_pass_runs_in_the_calling_thread_after_a_fork(monkeypatch):
     assert threads == [threading.current_thread()]
 
 
+def test_the_backward_pass_runs_in_the_calling_thread_if_mxnet_was_imported_first():
+    script = """
+import numpy, threading
+numpy.bool = bool
+import mxnet
+from trainer import mx
+from networks.fusion.autograd import record
+x, y = mx.nd.ones(1), mx.nd.ones(1)
+x.attach_grad()
+with mx.autograd.record():
+    record([x], [y], lambda *_: print(threading.current_thread().name))
+y.backward()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split() == ["MainThread"]
+
+
+def pooled_by_mxnet_too(F, x):
+    maps = convolved(F, x, "first", 24)  # no whole vectors
+    pooled = F.Pooling(maps, kernel=(3, 3), pad=(1, 1), pool_type="max")
+    return F.concat(pooled, convolved(F, maps, "second"))
+
+
+def recurrent(F, x):
+    state = F.FullyConnected(F.zeros((0, 4)), num_hidden=16, no_bias=True, name="state")
+    return F.tanh(state + convolved(F, x, "first").mean(axis=(2, 3)))
+
+
+def with_constant(F, x):
+    return convolved(F, x, "first") + F.ones((2, 16, 8, 8))
+
+
+def with_open_batch_size(F, x):
+    return convolved(F, F.tanh(x), "first") + F.zeros((0, 16, 8, 8))
+
+
+def convolved(F, x, name, channels=16):
+    return F.Convolution(x, kernel=(3, 3), pad=(1, 1), num_filter=channels, no_bias=True, name=name)
+
+
+@pytest.mark.filterwarnings("ignore:Cannot decide type")
+@pytest.mark.parametrize(
+    ("graph", "is_fused"),
+    [(pooled_by_mxnet_too, True), (recurrent, True), (with_constant, False), (with_open_batch_size, False)],
+)
+def test_a_symbol_that_mxnet_runs_in_part_keeps_its_gradients(monkeypatch, graph, is_fused):
+    monkeypatch.setattr(plan, "_gains", lambda *_: True)
+
+    def results(convolutions):
+        mx.random.seed(0)
+        network = mx.gluon.SymbolBlock(graph(mx.sym, data := mx.sym.var("data")), data)
+        tuned(network, x := noise(2, 3, 8, 8), convolutions)
+        with mx.autograd.record():
+            y = network(x)
+        y.backward(noise(*y.shape))
+        return [y.asnumpy(), *(parameter.grad().asnumpy() for parameter in network.collect_params().values())]
+
+    passes = []
+    with noticing(Piece, "_backward", lambda *_: passes.append(1)):
+        for ours, theirs in zip(results("direct"), results("mxnet"), strict=True):
+            np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5 * np.abs(theirs).max())
+    assert bool(passes) == is_fused
+
+
+@pytest.mark.parametrize("spoil", [lambda x: x.astype("float64"), lambda x: np.broadcast_to(x[:1], x.shape)])
+def test_a_kernel_refuses_what_it_would_misread(spoil):
+    with pytest.raises(TypeError, match="contiguous float32"):
+        pointwise.moments(spoil(np.ones((2, 3, 3, 16), "float32")))
+
+
 def test_the_block_still_exports_mxnets_own_operators(built):
     network = tuned(residual(), x := noise(2, 3, 24, 24))
     expected = network(x).asnumpy()
@@ -227,3 +297,5 @@ def test_stages_alternate():
 
     nodes = [node("null"), node("a", 0), node("b", 1), node("c", 1, 2), node("d", 0)]
     assert plan.stages(nodes, fused={1, 3}) == {1: 1, 2: 2, 3: 3, 4: 0}
+    nodes = [node("null"), node("zeros"), node("a", 1), node("b", 0), node("c", 2, 3)]
+    assert plan.stages(nodes, fused={3}) == {1: 2, 2: 2, 3: 1, 4: 2}
