@@ -32,7 +32,10 @@ def seed_masks(seed: int) -> None:
 
 
 def masking_eager_dropout() -> AbstractContextManager[None]:
-    """For a while, code that is not compiled gets the masks that its graph would."""
+    """For a while, code that is not compiled gets these masks too.
+
+    They are those of its graph, unless that puts the dropouts of parallel branches in another order.
+    """
     original = mx.nd.Dropout
 
     def dropout(data: NDArray, p: float = 0.5, *others: Any, **options: Any) -> NDArray:

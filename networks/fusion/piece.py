@@ -12,7 +12,6 @@ from networks.fusion.kernels.layouts import channels_last, write_channels_first
 from networks.fusion.layers import Call, Gradients, Layer
 from networks.graph import Value
 from trainer.base.arrays import HostViews, host_view
-from trainer.base.errors import TrainerError
 from trainer.base.internals import uninitialized_array
 from trainer.base.mx import NDArray, mx
 
@@ -28,31 +27,40 @@ class Piece:
         self.inputs = [*self.entering, *(value for layer in layers for value in layer.parameters)]
 
     def __call__(self, *arrays: NDArray) -> list[NDArray]:
-        is_recorded, training, calls = mx.autograd.is_recording(), mx.autograd.is_training(), []
+        is_recorded, training = mx.autograd.is_recording(), mx.autograd.is_training()
+        outputs, calls = self._forward(arrays, training, keeps_calls=is_recorded)
+        results = [_to_mxnet(maps, arrays[0].context) for maps in outputs]
+        if is_recorded:
+            record(arrays, results, functools.partial(self._backward, calls, arrays, training))
+        return results
+
+    def _forward(
+        self, arrays: Sequence[NDArray], training: bool, keeps_calls: bool
+    ) -> tuple[list[np.ndarray], list[Call]]:
         # A view would change oneDNN's layout of a map in place, under a max pooling whose gradient relies on it.
         maps = {value: channels_last(array.asnumpy()) for value, array in zip(self.entering, arrays, strict=False)}
+        calls = []
         with np.errstate(all="ignore"):  # the engine reports values that are not finite
             for layer, parameters in zip(self._layers, self._views_by_layer(arrays, "value"), strict=True):
                 call = layer.forward([maps[value] for value in layer.inputs], parameters, training)
                 maps[layer.output] = call.output
-                calls += [call] * is_recorded
+                if keeps_calls:
+                    calls.append(call)
                 for value in layer.inputs:
                     if self._last_reader[value] is layer and value not in self.outputs:
                         maps.pop(value, None)
-        results = [_to_mxnet(maps[value], arrays[0].context) for value in self.outputs]
-        if is_recorded:
-            record(arrays, results, functools.partial(self._backward, calls, arrays))
-        return results
+        return [maps[value] for value in self.outputs], calls
 
     def _backward(
         self,
         calls: list[Call],
         arrays: Sequence[NDArray],
+        training: bool,
         gradients: Sequence[NDArray],
         targets: Sequence[NDArray | None],
     ) -> None:
-        if len(calls) < len(self._layers):
-            raise TrainerError("Fused convolutions allow one backward pass for each forward pass. Use --no-tuned.")
+        if len(calls) < len(self._layers):  # an earlier pass, with `retain_graph`, has used them up
+            calls = self._forward(arrays, training, keeps_calls=True)[1]
         wanted = {value for value, target in zip(self.entering, targets, strict=False) if target is not None}
         by_layer = self._views_by_layer(targets, "gradient")
         for layer, own in zip(self._layers, by_layer, strict=True):

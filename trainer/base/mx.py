@@ -101,11 +101,10 @@ def _keep_inline_across_forks() -> None:
 
 def _fork_once() -> None:
     """Only a fork moves Python's operators to the calling thread. Their own would ignore `--threads`."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), suppress(OSError):  # there may be no process to spare, or SIGCHLD is ignored
         warnings.simplefilter("ignore", DeprecationWarning)  # of threads, which the child does not need
         if not (child := os.fork()):
             os._exit(0)
-    with suppress(ChildProcessError):  # the caller may ignore SIGCHLD
         os.waitpid(child, 0)
 
 

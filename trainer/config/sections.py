@@ -371,7 +371,7 @@ class DeviceSettings:
 
     @property
     def makes_masks(self) -> bool:
-        """It holds for all runs on a CPU, so that neither tuning nor the executor changes what is dropped."""
+        """It holds for all runs on a CPU, so that tuned and untuned ones draw from the same generator."""
         return self.fast_dropout and not self.is_gpu
 
     @property

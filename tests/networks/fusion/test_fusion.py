@@ -173,6 +173,17 @@ def test_activations_go_with_the_backward_pass_or_the_output(monkeypatch):
     assert [each() is None for each in kept] == [True, True]
 
 
+def test_a_retained_graph_gives_the_same_gradients_again(built):
+    network, gradients = tuned(residual(), x := noise(2, 3, 24, 24)), []
+    with mx.autograd.record():
+        y = network(x)
+    for factor in 1, 2:
+        y.backward(factor * noise(*y.shape), retain_graph=True)
+        gradients.append(network[0].weight.grad().asnumpy() / factor)
+    assert built
+    np.testing.assert_array_equal(*gradients)
+
+
 def test_the_backward_pass_runs_in_the_calling_thread_after_a_fork(monkeypatch):
     network, threads = tuned(residual(), x := noise(2, 3, 24, 24)), []
     if not (child := os.fork()):
