@@ -147,5 +147,6 @@ def _update(formula: Formula, slots: int) -> Callable[..., None]:
             if slots > 2:
                 third[at] = _flushed(three)
 
-    update.__name__ += f"_{slots}"
+    # numba names the machine code after this. Of two rules with one name, both would run the first that it loaded.
+    update.__name__ = update.__qualname__ = f"update_by_{formula.__name__}_{slots}"
     return Kernel(update, formula, _unpacked, _gradient, _flushed)
