@@ -1,5 +1,9 @@
 from pathlib import Path
 
+import pytest
+
+from networks.fusion.kernels.layouts import Taps
+from networks.runner import can_fuse
 from trainer.engine.statistics import Statistics
 from trainer.tools.self_test import checks
 
@@ -26,3 +30,11 @@ def test_it_finds_the_faults_of_cudnn_and_goes_on(cli, monkeypatch):
     result = cli("--self-test", *ON_DEVICE)
     assert result.status == 1
     assert "failed in: dropout, batch norm" in result.err and "held     precision" in result.err
+
+
+@pytest.mark.skipif(not can_fuse(), reason="the kernels need AVX2")
+def test_it_finds_a_wrong_gradient_of_a_fused_convolution(cli, monkeypatch):
+    monkeypatch.setattr("trainer.tools.self_test.CHECKS", {"fusion": checks.fusion})
+    assert "gradients of fused convolutions are within" in cli("--self-test").out
+    monkeypatch.setattr("networks.fusion.kernels.convolution._REVERSED", Taps(0, 1, 3))
+    assert "failed in: fusion" in cli("--self-test").err

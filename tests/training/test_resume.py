@@ -102,6 +102,12 @@ def test_going_back_to_an_epoch(cli):
     assert len(list(Path("run/abandoned").glob("*/checkpoints/step-*"))) == 2
 
 
+def test_other_masks_are_announced(cli):
+    make().train(stop_at_step=1)
+    result = cli("--experiment-dir", "run", "--resume", "--stop-at-step", 2, "--set", "devices.fast_dropout=false")
+    assert "may differ from an unbroken run's: fast_dropout True -> False" in result.err
+
+
 def test_on_other_towers_and_threads_after_a_move(cli):
     make("unbroken", optimizer="momentum").train()
     make(optimizer="momentum").train(stop_at_step=10)

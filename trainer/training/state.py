@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import trainer
+from networks.runner import can_fuse
 from trainer.base.cores import cpu_kind
 from trainer.base.mx import mx
 from trainer.checkpoints.checkpoint import Checkpoint, encode
@@ -28,7 +29,11 @@ from trainer.training.stopwatch import Stopwatch
 
 log = logging.getLogger(__name__)
 
-_DECIDES_BITS = ("threads", "towers", "ranks", "cpu", "tuned", "update", "gpu", "deterministic", "mxnet", "numpy")
+_DECIDES_BITS = (
+    *("threads", "towers", "ranks", "cpu", "gpu", "mxnet", "numpy"),
+    *("tuned", "update", "deterministic", "convolutions", "fast_dropout"),
+)
+_IN_FIRST_RELEASE = {"update": "host", "convolutions": "mxnet", "fast_dropout": False}
 
 
 def describe_environment(config: Config, model: Model, threads: int, ranks: int) -> dict[str, Any]:
@@ -45,6 +50,8 @@ def describe_environment(config: Config, model: Model, threads: int, ranks: int)
         "update": "device" if config.devices.updates_on_device else "host",
         "gpu": card_names(model.replicas.contexts),
         "deterministic": config.devices.deterministic or not config.devices.is_gpu,
+        "convolutions": config.devices.fused_convolutions if can_fuse() else "mxnet",
+        "fast_dropout": config.devices.makes_masks,
     }
 
 
@@ -103,8 +110,7 @@ class TrainingState:
         check_resumed_data(state["data"], self.data)
         for change in changes:
             log.info("Changed on resume: %s", change)
-        # The first release recorded less, and always updated on the host.
-        environment = self.environment | {"update": "host"} | checkpoint.manifest["environment"]
+        environment = self.environment | _IN_FIRST_RELEASE | checkpoint.manifest["environment"]
         if changed := [
             f"{key} {environment[key]} -> {self.environment[key]}"
             for key in _DECIDES_BITS

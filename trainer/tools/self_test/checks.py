@@ -7,6 +7,11 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from networks.initializers import build_initializer
+from networks.preparation import initialize
+from networks.runner import Shortcuts, can_fuse
+from networks.structure import parameters
+from networks.tuning import tune
 from trainer.base.arrays import to_device
 from trainer.base.mx import mx
 from trainer.base.seeding import generator
@@ -28,6 +33,7 @@ Check = Callable[[Bench], str]
 Arrays = Mapping[str, np.ndarray]
 
 _TOLERANCE = 1e-5
+_FUSED_SHAPES = (8, 3, 30, 30), (8, 16, 15, 15)
 
 
 class BrokenError(Exception):
@@ -46,6 +52,28 @@ def precision(bench: Bench) -> str:
         convolved = mx.nd.Convolution(*inputs, kernel=(3, 3), num_filter=32, no_bias=True).flatten()
         found |= {f"a dense layer on {context}": dense.asnumpy(), f"a convolution on {context}": convolved.asnumpy()}
     return f"dense layers and convolutions are within {_gap(found, dict.fromkeys(found, np.asarray(exact)))} of float64"
+
+
+def fusion(bench: Bench) -> str:
+    """There is no ReLU, at whose kink a gradient would jump."""
+    convolutions, nn, found = bench.config().devices.fused_convolutions, mx.gluon.nn, []
+    if convolutions == "mxnet" or not can_fuse():
+        return "MXNet runs all convolutions here"
+    pictures, weighting = (generator(0, "self-test").standard_normal(shape, np.float32) for shape in _FUSED_SHAPES)
+    for shortcuts in Shortcuts(convolutions), Shortcuts():
+        network = nn.HybridSequential()
+        for channels, stride in (32, 1), (80, 1), (16, 2):
+            network.add(nn.Conv2D(channels, 3, stride, padding=1, use_bias=False), nn.BatchNorm(center=False))
+        initialize(network, build_initializer("he_normal", {}), seed=0)
+        network(inputs := to_device(pictures, mx.cpu()))
+        tune(network, shortcuts=shortcuts)
+        with mx.autograd.record():
+            outputs = network(inputs)
+        outputs.backward(to_device(weighting, mx.cpu()))
+        arrays = {name: each.grad() for name, each in parameters(network).items() if name.endswith("weight")}
+        found.append({name: array.asnumpy() for name, array in (arrays | {"the output": outputs}).items()})
+    ours, theirs = ({name: own[name] / np.linalg.norm(found[1][name]) for name in own} for own in found)
+    return f"outputs and gradients of fused convolutions are within {_gap(ours, theirs)} of MXNet's, by their norm"
 
 
 def rules(bench: Bench) -> str:
@@ -124,6 +152,7 @@ def export(bench: Bench) -> str:
 
 CHECKS: dict[str, Check] = {
     "precision": precision,
+    "fusion": fusion,
     "rules": rules,
     "update": update,
     "bad step": bad_step,
