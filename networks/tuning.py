@@ -80,6 +80,10 @@ class _EagerBlocks:
             self._by_reason.clear()
 
 
+class _EarlierError(Exception):
+    """Work that was queued before a proof has failed, such as an update on a GPU. MXNet says so only once."""
+
+
 class _Guard:
     """Stands before a block's graph, and runs it only for as long as it computes what the block's code would."""
 
@@ -96,6 +100,8 @@ class _Guard:
             if self._is_checked:
                 self._check_or_excuse(inputs)
             return self._runner(*inputs)
+        except _EarlierError as earlier:
+            raise earlier.args[0] from None
         except Exception as error:  # whatever the user's code raises when it is handed symbols
             reason = error_text(error)
         return self._give_way(inputs, reason)
@@ -120,6 +126,10 @@ class _Guard:
         proven = self._proven[training]
         if len(proven) == _PROVEN_SHAPES or (shapes := tuple(array.shape for array in arrays_in(inputs))) in proven:
             return
+        try:
+            mx.nd.waitall()
+        except mx.MXNetError as error:
+            raise _EarlierError(error) from None
         proven.add(shapes)
         if training:
             proof.check_gradients_reach_alike(self._block)

@@ -83,7 +83,7 @@ def test_only_test_takes_other_data_with_the_runs_classes(cli):
         ("--data empty", "holds no images"),
         ("--data cats", "class"),
         ("--data photos --test-dir birds", "bird"),
-        ("--data photos --network alexnet", "too small for alexnet"),
+        ("--data photos --network alexnet --image-size 16", "too small for alexnet"),
         ("--data photos --network lstm", "does not suit"),
         ("--network nonesuch", "Unknown network"),
         ("--network missing.py:net", "no file missing.py"),

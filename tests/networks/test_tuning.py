@@ -9,6 +9,7 @@ import pytest
 
 from experiments.speed.job import Job
 from experiments.support import TRAIN, write_images
+from networks.tuning import tune
 from tests.support import assert_close, make, sequence, weights
 from trainer import build_network, mx
 
@@ -66,3 +67,17 @@ def test_a_block_that_cannot_be_traced_stays_eager_and_right():
     for block in Shaped, Moody:
         runs = [make(f"{block.__name__}{tuned}", net=block(), tuned=tuned, **PLAIN).train() for tuned in (True, False)]
         assert runs[0].metrics["test"] == pytest.approx(runs[1].metrics["test"], rel=1e-5)
+
+
+def test_a_proof_does_not_swallow_an_earlier_failure(monkeypatch):
+    class Own(mx.gluon.HybridBlock):
+        def hybrid_forward(self, F, x):
+            return x * 2
+
+    def fail():
+        raise mx.MXNetError("out of memory")
+
+    tune(block := Own())
+    monkeypatch.setattr(mx.nd, "waitall", fail)
+    with pytest.raises(mx.MXNetError, match="out of memory"):
+        block(mx.nd.ones(2))

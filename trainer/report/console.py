@@ -120,7 +120,7 @@ class Console(logging.Handler):
         finally:
             self._bar = None
 
-    def advance(self, epoch: int, step: int, rate: float, loss: Callable[[], float | None]) -> None:
+    def advance(self, epoch: int, step: int, rate: float, loss: Callable[[], float | None] = lambda: None) -> None:
         """`loss` is asked for only when the bar is drawn."""
         if self._bar and time.monotonic() - self._drawn_at > _REDRAW_SECONDS:
             text = f"epoch {epoch}" + ("" if (value := loss()) is None else f", loss {value:.4g}")

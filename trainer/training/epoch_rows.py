@@ -51,7 +51,11 @@ class EpochRows:
             "time": duration(state.stopwatch.epoch),
             **update,
         }
-        groups = {"": others, "train": train, "val": validation.metrics if validation else {}}
+        groups: dict[str, Mapping[str, str | float]] = {
+            "": others,
+            "train": train,
+            "val": validation.metrics if validation else {},
+        }
         row = {(group, name): value for group, values in groups.items() for name, value in values.items()}
         self._table = self._table or EpochTable(self._columns(train, update), self._console.width)
         self._console.show("\n".join(self._table.lines(row, bool(validation and validation.is_best))))
