@@ -72,7 +72,7 @@ SPECS = [
         data_kind="masks",
         task_class="trainer.tasks.segmentation.task:Segmentation",
         metrics={"miou": "max", "pixel_accuracy": "max"},
-        scoring_settings={"segmentation.values": (), "segmentation.void": (), "segmentation.aux_weight": ("loss",)},
+        scoring_settings={"segmentation.values": (), "segmentation.void": ()},
         networks={
             name: Architecture(f"networks.models.segmenters:{builder}", f"segmentation: {segmenter.title}")
             for builder, segmenters in (("unet", UNETS), ("gluoncv_segmenter", GLUONCV))
