@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -38,6 +39,30 @@ def test_an_example_file_trains_by_its_documented_command(cli, page, file):
     np.savetxt("points.txt", np.ones((40, 2)))
     flags = re.search(rf"^python train\.py (.*{file}.*)", (ROOT / "docs" / page).read_text(), re.MULTILINE)[1]
     assert cli(*flags.split(), "--stop-at-step", 2, "--json").json["global_step"] == 2
+
+
+def test_the_tutorial_leads_from_photos_to_a_served_model(cli):
+    page = ROOT / "docs/tutorial.md"
+    _install, make_photos, *training, serve = blocks(page, "sh")
+    Path("docs").symlink_to(ROOT / "docs")
+
+    def shell(script):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        return subprocess.check_output(["sh", "-ec", script], text=True, env=os.environ | {"PATH": path})
+
+    shell(make_photos)
+    commands = [line.removeprefix("python train.py ").split() for line in "".join(training).splitlines()]
+    results = [cli(*flags) for flags in commands]  # in this process, to import MXNet only once
+    assert [result.status for result in results] == [0] * len(results), results
+    paused, resumed, _tested, predicted, _exported = results
+    assert "Paused at step 16" in paused.err
+    assert "Finished 4 epochs (32 steps)" in resumed.err
+
+    served = [line.split("\t") for line in shell(serve).splitlines()]
+    rows = [line.split(",") for line in predicted.out.splitlines()[1:]]
+    shown = [line.split("\t") for line in blocks(page, "text")[-1].splitlines()]
+    assert [row[:2] for row in served] == [row[:2] for row in rows] == [row[:2] for row in shown]
+    np.testing.assert_allclose([float(row[2]) for row in served], [float(row[2]) for row in rows], atol=1e-3)
 
 
 def test_the_yaml_examples_are_valid_settings():
