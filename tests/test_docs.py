@@ -32,10 +32,16 @@ def test_the_python_examples_run(release):
 
 @pytest.mark.parametrize(
     ("page", "file"),
-    [("own-parts.md", "scores.py"), ("tasks/minimization.md", "valley.py"), ("tasks/your-own.md", "line.py")],
+    [
+        ("own-parts.md", "net.py"),
+        ("own-parts.md", "scores.py"),
+        ("tasks/minimization.md", "valley.py"),
+        ("tasks/your-own.md", "line.py"),
+    ],
 )
 def test_an_example_file_trains_by_its_documented_command(cli, page, file):
-    Path(file).write_text(blocks(ROOT / "docs" / page, "python")[0])
+    examples = blocks(ROOT / "docs" / page, "python")
+    Path(file).write_text(next((text for text in examples if text.startswith(f"# {file}")), examples[0]))
     np.savetxt("points.txt", np.ones((40, 2)))
     flags = re.search(rf"^python train\.py (.*{file}.*)", (ROOT / "docs" / page).read_text(), re.MULTILINE)[1]
     assert cli(*flags.split(), "--stop-at-step", 2, "--json").json["global_step"] == 2
