@@ -19,16 +19,20 @@ class TableOptions:
     test_fraction: float = setting(
         0.2, "share of the rows to test on, if no test file is given", flag="test-fraction", least=0, below=1
     )
-    kinds: dict[str, ColumnKind] = setting(dict, "by column: number, date, category, text or id (default: recognised)")
+    kinds: dict[str, ColumnKind] = setting(
+        dict, "maps a column's name to its kind: number, date, category, text or id (default: recognised)"
+    )
     missing: tuple[str, ...] = setting((), "more spellings of a missing value, such as -999")
     header_line: int | None = setting(None, "the line that names the columns; 0: none (default: found)", least=0)
     decimal: Literal["point", "comma"] | None = setting(
-        None, "the decimal mark, where a file leaves it open", may_change=True
+        None, "the decimal mark, if the file does not make it clear", may_change=True
     )
     date_order: Literal["day-first", "month-first"] | None = setting(
-        None, "what 01/02/2024 means, where a file leaves it open", may_change=True
+        None, "what 01/02/2024 means, if the file does not make it clear", may_change=True
     )
-    encode: bool = setting(True, "scale numbers and labels, and mark categories; if not, every column goes in as it is")
-    max_categories: int = setting(256, "the commonest values of a column that are told apart", least=1)
-    max_features: int = setting(50_000, "the commonest features of a LIBSVM file that are used", least=1)
-    max_characters: int = setting(256, "char_rnn reads this much of a text", least=1)
+    encode: bool = setting(
+        True, "scale numbers and labels, and encode categories; false: the network gets every column unchanged"
+    )
+    max_categories: int = setting(256, "how many of a column's commonest values get a category of their own", least=1)
+    max_features: int = setting(50_000, "how many of a LIBSVM file's commonest features are used", least=1)
+    max_characters: int = setting(256, "how many characters of a text the network char_rnn reads", least=1)

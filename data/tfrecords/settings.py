@@ -24,10 +24,12 @@ class RecordSettings:
     """TFRecords"""
 
     image: str | None = _key(None, "the key of the image, or of a vector (default: recognised)")
-    label: str | None = _key(None, "the key of its label, or of its boxes' classes (default: recognised)")
-    shape: tuple[str, ...] = _key((), "of raw values, in numbers or keys, such as rows,cols,3 (default: recognised)")
+    label: str | None = _key(None, "the key of the label, or of the boxes' classes (default: recognised)")
+    shape: tuple[str, ...] = _key(
+        (), "the shape of raw values, as numbers or keys, such as rows,cols,3 (default: recognised)"
+    )
     dtype: ValueType | None = _key(None, "the type of raw bytes (default: uint8)")
-    mask: str | None = _key(None, "the key of its mask (default: recognised)", feature="annotations")
+    mask: str | None = _key(None, "the key of the mask (default: recognised)", feature="annotations")
     boxes: tuple[str, ...] = _key(
         (),
         "the keys of xmin, ymin, xmax and ymax, or one key with rows of ymin, xmin, ymax, xmax",

@@ -58,9 +58,9 @@ class Config:
 
     mode: ModeSettings = setting(ModeSettings)
     task: str | None = setting(
-        None, "--list tasks names them (default: by the data)", flag="task", metavar="NAME|FILE.py:CLASS"
+        None, "one of --list tasks, or your own class (default: by the data)", flag="task", metavar="NAME|FILE.py:CLASS"
     )
-    seed: int = setting(0, "fixes all randomness", flag="seed", least=0, below=2**63)
+    seed: int = setting(0, "the seed of all random numbers", flag="seed", least=0, below=2**63)
     data: DataSettings = setting(DataSettings)
     records: RecordSettings = setting(RecordSettings)
     network: NetworkSettings = setting(NetworkSettings)

@@ -26,8 +26,8 @@ class Entry:
 
 
 GENERAL_FLAGS = (
-    Entry("--config FILE", "YAML, a Caffe solver.prototxt, or a recipe's name; repeatable"),
-    Entry("--set KEY=VALUE", "any setting, by its key; repeatable"),
+    Entry("--config FILE", "read settings from YAML, a Caffe solver.prototxt, or one of --list recipes; repeatable"),
+    Entry("--set KEY=VALUE", "give any setting by its key; repeatable"),
     Entry("--list WHAT", f"print the {', '.join(LISTS)}"),
     Entry("--help [TOPIC]", "explain a topic, one flag or key, or all"),
     Entry("--version", "print the version"),

@@ -18,9 +18,9 @@ python train.py --batch-size 128 --set optimizer.args.beta1=0.8
 python train.py --help optimizer
 ```
 
-Every setting has a key, which `--set` and a [YAML file](usage.md#settings) take. The common ones have a flag too.
-Each heading below is a topic of `--help`. An empty default means unset or off. A ✓ under "Resume" says that
-`--resume` takes a new value. [GluonCV's flags](gluoncv.md) have a page of their own.
+Every setting has a key, which you can use with `--set` or in a [YAML file](usage.md#settings). The common ones have a
+flag too. Each heading below is a topic of `--help`. An empty default means unset or off. A ✓ under "Resume" means that
+you may change the setting when you `--resume`. [GluonCV's flags](gluoncv.md) have a page of their own.
 
 This page is generated from the definitions of the settings, by
 `{COMMAND}`."""

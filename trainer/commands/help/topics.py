@@ -12,9 +12,10 @@ _IMAGE_FEATURES = ("images", "annotations", "boxes")
 _TITLES = {"settings": "Giving settings", "modes": "Modes", "images": "Images"}
 _NOTES = {
     "settings": (
-        "Settings come from the defaults, then each --config, then flags, then --set. Where you give none, the data "
-        "may pick another value than the default, and the run says so. A flag also works with underscores. "
-        "A switch works bare, with a value such as True, or turned off as --no-shuffle."
+        "Each --config overrides the defaults, flags override those, and --set overrides flags. For a setting that "
+        "you do not give, the trainer may choose a value that suits the data in place of the default, and the log "
+        "says so. A flag may be written with underscores, as --batch_size. An on/off flag may stand alone or take "
+        "True or False, and its --no- form turns it off, as in --no-shuffle."
     ),
     "modes": "With none of these, a run trains and then tests its best checkpoint.",
 }

@@ -19,21 +19,43 @@ class DistillationSettings:
     teacher: str | None = setting(
         None, "a run or a network to learn from", flag="teacher", metavar="RUN|NAME|FILE.py:FUNC", is_path=True
     )
-    temperature: float = setting(20.0, "softens both networks' predictions", flag="teacher-temperature", above=0)
-    hard_weight: float = setting(0.5, "the labels' share of the loss", flag="hard-weight", least=0, most=1)
+    temperature: float = setting(
+        20.0, "divide both networks' logits by this, to soften their predictions", flag="teacher-temperature", above=0
+    )
+    hard_weight: float = setting(
+        0.5,
+        "the share of the loss that comes from the labels; the rest comes from the teacher",
+        flag="hard-weight",
+        least=0,
+        most=1,
+    )
     weights: str | None = setting(
-        None, "of a teacher network (default: its own)", flag="teacher-weights", metavar="NAME|FILE", is_path=True
+        None,
+        "the teacher's weights, if it is not a run (default: its published or loaded ones)",
+        flag="teacher-weights",
+        metavar="NAME|FILE",
+        is_path=True,
     )
-    args: dict[str, Any] = setting(dict, "keyword arguments of that network")
+    args: dict[str, Any] = setting(dict, "keyword arguments of the teacher's network")
     classes: str | tuple[str, ...] | None = setting(
-        None, "its classes in order, one a line", flag="teacher-classes", metavar="FILE|same", is_path=True
+        None,
+        "a file with the teacher's classes in order; same: this run's",
+        flag="teacher-classes",
+        metavar="FILE|same",
+        is_path=True,
     )
-    mean: Literal["same"] | tuple[float, ...] = setting((), "its --mean", flag="teacher-mean", metavar="A,B,C|same")
+    mean: Literal["same"] | tuple[float, ...] = setting(
+        (), "the --mean that the teacher was trained with; same: this run's", flag="teacher-mean", metavar="A,B,C|same"
+    )
     std: Literal["same"] | tuple[float, ...] = setting(
-        (), "its --std", flag="teacher-std", metavar="A,B,C|same", above=0
+        (),
+        "the --std that the teacher was trained with; same: this run's",
+        flag="teacher-std",
+        metavar="A,B,C|same",
+        above=0,
     )
-    resize: bool = setting(False, "scale the student's inputs to the teacher's size, where that differs")
-    code: str | None = setting(None, "the run's copy of the teacher's FILE.py:FUNC; it is filled in")
+    resize: bool = setting(False, "resize the images for the teacher, if it takes another size")
+    code: str | None = setting(None, "the run's copy of the teacher's FILE.py:FUNC; the trainer sets this itself")
 
 
 SPECS = [

@@ -13,14 +13,27 @@ _FUNCTIONS = ("branin", "hartmann6", "quadratic", "sigmoid-fit")
 class MinimizationSettings:
     """Minimisation"""
 
-    starts: int = setting(16, "points that descend side by side", flag="starts", least=1, most=10_000)
-    dimensions: int | None = setting(
-        None, "coordinates of a point (default: by the function, bounds or first start)", flag="dimensions", least=1
+    starts: int = setting(
+        16, "the number of starting points, which all move in every step", flag="starts", least=1, most=10_000
     )
-    lower: tuple[float, ...] = setting((), "one bound, or one for each coordinate", flag="lower", metavar="X")
-    upper: tuple[float, ...] = setting((), "as --lower is", flag="upper", metavar="X")
-    first_start: tuple[float, ...] = setting((), "the first start's coordinates (default: drawn like the rest)")
-    spread: float = setting(1.0, "without bounds, how far starts lie from the first, or from 0", above=0)
+    dimensions: int | None = setting(
+        None,
+        "the number of coordinates of a point (default: by the function, the bounds or first_start)",
+        flag="dimensions",
+        least=1,
+    )
+    lower: tuple[float, ...] = setting(
+        (), "the lower bound: one for all coordinates, or one for each", flag="lower", metavar="X"
+    )
+    upper: tuple[float, ...] = setting(
+        (), "the upper bound: one for all coordinates, or one for each", flag="upper", metavar="X"
+    )
+    first_start: tuple[float, ...] = setting(
+        (), "the coordinates of the first starting point (default: random, like the others)"
+    )
+    spread: float = setting(
+        1.0, "without bounds: how far the starting points may lie from first_start, or else from 0", above=0
+    )
     args: dict[str, Any] = setting(dict, "keyword arguments of the function")
 
 

@@ -26,9 +26,15 @@ class HeadSettings:
 class MultiTaskSettings:
     """Several tasks"""
 
-    heads: dict[str, HeadSettings | None] = setting(dict, "by name, each head's groups and weight", check=_by_head)
-    data: dict[str, str] = setting(dict, "by head, its own data (default: --data)", check=_by_head, may_change=True)
-    classes: dict[str, tuple[str, ...]] = setting(dict, "by head, the classes of its own data (default: as found)")
+    heads: dict[str, HeadSettings | None] = setting(
+        dict, "maps each head's name to its groups of classes and the weight of its loss", check=_by_head
+    )
+    data: dict[str, str] = setting(
+        dict, "maps a head's name to its own data (default: --data)", check=_by_head, may_change=True
+    )
+    classes: dict[str, tuple[str, ...]] = setting(
+        dict, "maps a head's name to the classes of its own data (default: those in that data)"
+    )
 
 
 _SHARED_TRUNK = Architecture("networks.models.multi_task:MultiTask", "several heads on a shared trunk")

@@ -14,13 +14,21 @@ from trainer.tasks.spec import TaskSpec
 class PolicySettings:
     """Policy gradient"""
 
-    discount: float = setting(0.99, "of each later reward", flag="discount", least=0, most=1)
-    entropy_bonus: float = setting(0.0, "the reward for keeping actions varied", least=0)
-    episodes_per_epoch: int = setting(80, "played in batches of --batch-size", least=1)
-    val_episodes: int = setting(30, "0: no validation", least=0)
-    test_episodes: int = setting(100, "0: no test", least=0)
-    evaluation: Literal["greedy", "sampled"] = setting("greedy", "actions in validation and test")
-    max_steps: int | None = setting(None, "of an episode (default: the environment's limit, else 1000)", least=1)
+    discount: float = setting(
+        0.99, "multiply a reward by this for each move that it lies in the future", flag="discount", least=0, most=1
+    )
+    entropy_bonus: float = setting(
+        0.0, "the weight of the actions' entropy in the loss; more keeps the policy exploring", least=0
+    )
+    episodes_per_epoch: int = setting(80, "episodes in an epoch; each step plays --batch-size of them", least=1)
+    val_episodes: int = setting(30, "episodes in each validation; 0: no validation", least=0)
+    test_episodes: int = setting(100, "episodes in the test; 0: no test", least=0)
+    evaluation: Literal["greedy", "sampled"] = setting(
+        "greedy", "whether validation and the test take the likeliest action, or draw one"
+    )
+    max_steps: int | None = setting(
+        None, "the most moves in an episode (default: the environment's limit, else 1000)", least=1
+    )
     args: dict[str, Any] = setting(dict, "keyword arguments of the environment")
 
 

@@ -12,13 +12,27 @@ class ReadingSettings:
     """Question answering"""
 
     word_vectors: str | None = setting(
-        None, "fixed vectors in GloVe's format", flag="word-vectors", metavar="FILE", is_path=True, may_change=True
+        None,
+        "pretrained word vectors in GloVe's format, which are not trained further",
+        flag="word-vectors",
+        metavar="FILE",
+        is_path=True,
+        may_change=True,
     )
-    max_vectors: int = setting(50_000, "keep the file's first N vectors, and those of the training words", least=0)
-    max_words: int = setting(4000, "the commonest words, which get a learned embedding", least=0)
-    word_length: int = setting(12, "characters read of each word", least=1, most=100, shapes_inputs=True)
-    window: int = setting(0, "train on this many tokens around the answer; 0: all", flag="passage-window", least=0)
-    max_answer_length: int = setting(15, "in tokens", least=1)
+    max_vectors: int = setting(
+        50_000, "keep the first N of --word-vectors, besides those of the training words", least=0
+    )
+    max_words: int = setting(4000, "how many of the commonest words get a learned embedding", least=0)
+    word_length: int = setting(
+        12, "how many characters of each word the network reads", least=1, most=100, shapes_inputs=True
+    )
+    window: int = setting(
+        0,
+        "train on this many tokens around the answer; 0: all; the task chooses 80, except for bAbI",
+        flag="passage-window",
+        least=0,
+    )
+    max_answer_length: int = setting(15, "the longest answer that can be predicted, in tokens", least=1)
 
 
 SPECS = [

@@ -47,11 +47,15 @@ class SegmentationSettings:
         check=_mask_values,
     )
     void: tuple[int | str, ...] = setting(
-        (), "values that count nowhere, besides 255", flag="void", metavar="A,B", check=_mask_values
+        (),
+        "mask values that the loss and the scores ignore, besides 255",
+        flag="void",
+        metavar="A,B",
+        check=_mask_values,
     )
     crop_size: tuple[int, ...] = setting(
         (),
-        "train on parts of this size (default: by the network)",
+        "train on random crops of this size (default: by the network)",
         flag="crop-size",
         metavar="N",
         least=1,

@@ -13,27 +13,52 @@ class TranslationSettings:
     """Translation"""
 
     source_language: str | None = setting(
-        None, "the ending of the files to translate from", flag="source-language", metavar="en", check=str.lower
+        None,
+        "the language to translate from, as the files or columns name it",
+        flag="source-language",
+        metavar="en",
+        check=str.lower,
     )
     target_language: str | None = setting(
-        None, "the ending of their translations", flag="target-language", metavar="de", check=str.lower
+        None, "the language to translate into", flag="target-language", metavar="de", check=str.lower
     )
-    lowercase: bool = setting(False, "lower-case all text, and so BLEU", shapes_inputs=True)
+    lowercase: bool = setting(False, "turn all text into lower case, so that BLEU ignores case", shapes_inputs=True)
     vocabulary_size: int = setting(
-        4000, "the most pieces, for both languages (default: by the data)", least=8, most=1_000_000
+        4000,
+        "the most subword tokens in the vocabulary, which both languages share (default: by the data)",
+        least=8,
+        most=1_000_000,
     )
-    character_coverage: float = setting(1.0, "the share of the text whose characters get a piece", least=0.98, most=1)
+    character_coverage: float = setting(
+        1.0, "the share of the text whose characters the vocabulary must cover", least=0.98, most=1
+    )
     batch_tokens: int = setting(
-        2048, "the most tokens on a side of a batch, with padding (default: by the data)", flag="batch-tokens", least=1
+        2048,
+        "the most source tokens, and target tokens, in a batch, with padding (default: by the data)",
+        flag="batch-tokens",
+        least=1,
     )
-    bucket_width: int = setting(1, "sentences within this many tokens count as equally long", least=1)
-    max_length: int = setting(128, "leave out training pairs with more tokens on a side", least=2, most=1024)
+    bucket_width: int = setting(1, "when batching by length, lengths within this many tokens count as equal", least=1)
+    max_length: int = setting(
+        128, "leave out training pairs in which a sentence has more tokens than this", least=2, most=1024
+    )
     beam_size: int = setting(
-        5, "for testing and predicting; 1: greedy", flag="beam-size", least=1, most=100, may_change=True
+        5,
+        "the width of the beam search in testing and predicting; 1: greedy",
+        flag="beam-size",
+        least=1,
+        most=100,
+        may_change=True,
     )
-    val_beam_size: int = setting(1, "for validation; 0: the loss only", least=0, most=100)
+    val_beam_size: int = setting(
+        1, "the width of the beam search in validation; 0: compute only the loss", least=0, most=100
+    )
     length_penalty: float = setting(
-        1.0, "rank by log-probability over length to this power", least=0, most=5, may_change=True
+        1.0,
+        "rank translations by their log-probability, divided by their length to this power",
+        least=0,
+        most=5,
+        may_change=True,
     )
     bleu_tokenizer: Literal["13a", "intl", "zh", "char", "none"] = setting("13a", "sacreBLEU's tokenizer")
 
