@@ -50,6 +50,7 @@ from trainer.training.signals import EvaluationCutShort, StopRequest
 from trainer.training.start import Start
 from trainer.training.state import TrainingState, Validation, describe_environment
 from trainer.training.summaries import empty_summary, with_test, with_tested_checkpoint
+from trainer.training.trials import Trials
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +59,8 @@ class Trainer:
     """Trains, resumes and tests one run. Making one checks the settings, data and network, and writes nothing.
 
     `network` and `data` replace those that the settings name. `task` replaces the whole task.
+    With `compare_networks`, as on the command line, a task may train several networks now to choose its default.
+    That may be a forest, which has no layers and takes one step, so Python code must ask for it.
     """
 
     def __init__(
@@ -68,6 +71,7 @@ class Trainer:
         network: Block | None = None,
         data: Any = None,
         callbacks: Sequence[Callback] = (),
+        compare_networks: bool = False,
     ) -> None:
         config, self.world = config or Config(), join_world()
         self.world.timeout = config.devices.rank_timeout
@@ -83,7 +87,9 @@ class Trainer:
             self.contexts = select_contexts(config.devices, self.world)
             self.threads = select_threads(config.devices, self.world)
             self.turns = turns_at_cores(config.devices, self.threads, self.world)
-            self.task, self.config = open_task(config, task, network, data, self.folder)
+            trials = Trials(self.world, self.contexts[0], self.threads, self.turns)
+            run_trial = trials.run if compare_networks and config.mode.trains else None
+            self.task, self.config = open_task(config, task, network, data, self.folder, run_trial)
             self.loaders = build_loaders(self.task, needs_training_split=not config.mode.tests)
             self.model = self._build_model()
             self.network, self.inspector = self.model.network, self.model.inspector

@@ -72,7 +72,7 @@ class Forest(mx.gluon.Block):
 
     def __init__(self, num_outputs: int) -> None:
         super().__init__()
-        self._num_outputs = num_outputs
+        self.num_outputs = num_outputs
 
         def array(name: str, dtype: str, *shape: int) -> Any:
             fixed = {"init": "zeros", "grad_req": "null", "differentiable": False, "allow_deferred_init": True}
@@ -101,16 +101,16 @@ class Forest(mx.gluon.Block):
             nodes[walking] = reached = children[forks, goes_right.view(np.int8)]
             walking = walking[reached >= 0]
         by_tree = ~nodes.reshape(len(roots), -1)
-        if leaves.shape[1] == self._num_outputs:
+        if leaves.shape[1] == self.num_outputs:
             total = sum(leaves[reached].astype(np.float64) for reached in by_tree)
         else:
-            total = _sum_of_sparse_leaves(leaves, by_tree, self._num_outputs)
+            total = _sum_of_sparse_leaves(leaves, by_tree, self.num_outputs)
         return to_device(np.divide(total, len(roots)).astype(np.float32), inputs.context)
 
     def _plant_stump(self) -> None:
         """Until it is fitted or loaded, the forest is one leaf of zeros."""
         for parameter in self.params.values():
-            shape = (1, self._num_outputs) if parameter is self.leaves else (1, *parameter.shape[1:])
+            shape = (1, self.num_outputs) if parameter is self.leaves else (1, *parameter.shape[1:])
             replace_value(parameter, mx.nd.zeros(shape, dtype=parameter.dtype), [mx.cpu()])
         self.roots.set_data(to_device(np.array([~0], np.int32), mx.cpu()))
 

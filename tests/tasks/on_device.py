@@ -29,7 +29,7 @@ SMALLER = {
     "policy_gradient": {"policy.max_steps": 12},
     "translation": {"beam_size": 2},
 }
-NOT_EXPORTED = ("forest", "minimization", "questions", "translation")
+NOT_EXPORTED = ("minimization", "questions", "translation")
 INPUTS = {
     "autoencoder": "input/spots.npz",
     "colorbot": "input/colours.csv",

@@ -62,7 +62,7 @@ def test_towers_change_no_weight(example, settings):
 def test_it_exports_from_any_device_or_says_that_it_cannot(name, settings):
     trainer("run", settings, train_steps=1, use_tensorboard=False, devices="cpu:1").train()
     for format in "onnx", "mxnet":
-        if name in ("forest", "minimization", "questions", "translation"):
+        if name in ("minimization", "questions", "translation"):
             with pytest.raises(InputError, match="export"):
                 load_run("run").export(format, "model")
         else:

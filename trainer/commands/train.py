@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def run(config: Config) -> str:
-    mode, trainer = config.mode, Trainer(config)
+    mode, trainer = config.mode, Trainer(config, compare_networks=True)
     if mode.summary:
         return trainer.describe()
     if mode.write_solver:

@@ -19,7 +19,7 @@ from trainer.tasks import SPECS, spec_for_labels
 from trainer.tasks.recognition import choose_spec
 from trainer.tasks.spec import TaskSpec
 from trainer.tasks.standard import StandardTask, build_task
-from trainer.tasks.task import Batches, Task
+from trainer.tasks.task import Batches, RunTrial, Task
 from trainer.weights.readers import is_tensorflows
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,8 @@ _AS_IT_COMES = {
 
 
 def open_task(
-    config: Config, task: Task | None, network: Block | None, data: Any, folder: Path | None
+    config: Config, task: Task | None, network: Block | None, data: Any, folder: Path | None,
+    run_trial: RunTrial | None = None,
 ) -> tuple[Task, Config]:
     """The task with its data open, and the settings as it has completed them. `folder` is the run's, if any."""
     task, config = choose_task(config, task, network, data)
@@ -42,6 +43,8 @@ def open_task(
     if isinstance(task, StandardTask) and config.origin("task") == "data":
         task, config = task.suited_to_labels(config)
     task.fitted = Fitted(_run_that_fitted(config, folder))
+    if isinstance(task, StandardTask) and task.spec:
+        task.run_trial = run_trial
     if not isinstance(config := task.open(config), Config):
         raise InputError(f"{type(task).__name__}.open must return the settings, not {config!r:.60}.")
     check_all_used(config)

@@ -12,7 +12,7 @@ from trainer.base.user_code import FROM_PYTHON, UserFunction, is_reference, load
 from trainer.config import Config
 from trainer.tasks.networks import build_network
 from trainer.tasks.spec import TaskSpec
-from trainer.tasks.task import Task
+from trainer.tasks.task import RunTrial, Task
 
 
 class StandardTask(Task):
@@ -21,6 +21,8 @@ class StandardTask(Task):
     spec: TaskSpec | None = None
     own_network: Block | None = None
     own_data: Any = None
+    run_trial: RunTrial | None = None
+    """It is set before `open`, if the task may compare networks to choose its default."""
 
     def __init__(self, spec: TaskSpec | None = None, network: Block | None = None, data: Any = None) -> None:
         """`network` and `data` are the caller's objects, in place of those that the settings name."""

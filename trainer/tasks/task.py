@@ -93,6 +93,10 @@ class MismatchError(Exception):
     """An export disagrees with its network. The message goes on from "the export's"."""
 
 
+RunTrial = Callable[["Task"], Sums]
+"""Trains an open task without saving anything, and scores its test split."""
+
+
 class Task(ABC):
     """What is learned. A subclass needs the three abstract methods; each of the others adds something to the run."""
 

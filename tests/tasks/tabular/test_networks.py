@@ -1,13 +1,15 @@
 """The forest against scikit-learn's, and the character network against padding."""
 
 import numpy as np
+import onnxruntime
 import pytest
 from scipy import sparse
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.tree import ExtraTreeClassifier
 
 from networks.models.forest import ExtraTrees
-from trainer import mx
+from tests.data.tables.support import trainer
+from trainer import load_run, mx
 from trainer.checkpoints.formats import encode_params
 from trainer.tasks.networks import build_network
 
@@ -109,6 +111,22 @@ def test_a_stored_forest_with_a_column_for_each_of_many_classes_loads():
 def test_trees_without_a_fork():
     arrays = ExtraTrees(2).fit(INPUTS, np.full((200, 1), 7.0), 1, None, seed=0, threads=1)
     assert loaded(arrays, 1)(INPUTS[:2]).tolist() == [[7], [7]]
+
+
+@pytest.mark.parametrize("format", ["onnx", "mxnet"])
+@pytest.mark.parametrize(("classes", "min_samples_leaf"), [(4, 1), (40, 1), (40, 4), (4, 400)])
+def test_an_export_gives_the_forests_probabilities(format, classes, min_samples_leaf):
+    """With dense leaves, sparse ones of one class and of several, and trees without a fork."""
+    inputs, labels = clusters(classes, 10)
+    arguments = {"network.args": {"min_samples_leaf": min_samples_leaf}}
+    trainer(own_data=(inputs, labels), network="forest", **arguments, **{"data.kind": "table"}).train()
+    (run := load_run("run")).export(format, "model")
+    if format == "onnx":
+        logits = onnxruntime.InferenceSession("model.onnx").run(None, {"features": inputs})[0]
+    else:
+        graph = mx.gluon.SymbolBlock.imports("model-symbol.json", ["features"], "model-0000.params")
+        logits = graph(mx.nd.array(inputs)).asnumpy()
+    np.testing.assert_allclose(np.exp(logits), run.network(mx.nd.array(inputs)).asnumpy(), rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("hybrid", [False, True])

@@ -196,9 +196,10 @@ def run_onnx(inputs):
     return session.run(None, {session.get_inputs()[0].name: inputs})[0]
 
 
+@pytest.mark.parametrize("network", ["mlp", "forest"])
 @pytest.mark.parametrize("label", ["price", "kind"])
-def test_the_export_and_its_side_file_give_the_runs_answers(label):
-    run = trained(write(changed(ROWS, "width", lambda cell: cell * (cell < "8"))), label=label)
+def test_the_export_and_its_side_file_give_the_runs_answers(label, network):
+    run = trained(write(changed(ROWS, "width", lambda cell: cell * (cell < "8"))), label=label, network=network)
     shutil.rmtree("run")
     run.export("onnx", "model.onnx")
     about = json.loads(Path("model.json").read_text())
@@ -211,12 +212,10 @@ def test_the_export_and_its_side_file_give_the_runs_answers(label):
         assert [about["classes"][row.argmax()] for row in found] == [answer["label"] for answer in run.predict(records)]
 
 
-def test_the_character_network_exports_and_the_forest_says_it_cannot():
+def test_the_character_network_exports():
     run = trained(write(colours()), label="red,green,blue", epochs=1)
     run.export("mxnet", "graph")
     run.export("onnx", "model.onnx")
     alphabet = json.loads(Path("model.json").read_text())["preprocessing"]["alphabet"]
     found = run_onnx(np.int32([[2 + alphabet.index(each) for each in "dim red"] + [0, 0]]))
     np.testing.assert_allclose(found[0], list(run.predict(["dim red"])[0].values())[1:], atol=0.01)
-    with pytest.raises(InputError, match="A forest cannot be exported"):
-        trained(write(ROWS), folder="trees", label="kind", network="forest").export("onnx", "trees.onnx")

@@ -9,6 +9,7 @@ import numpy as np
 from data.labels import TASK_FLAGS, LabelKind, read_class_list
 from data.loader import Batch, BatchRequest, Loader
 from data.splits import in_split_order
+from data.tables.encodings import Characters
 from data.tables.options import TableOptions
 from data.tables.preprocessing import Preprocessing
 from data.tables.sources import Sources, Split, cut_rows, encoded
@@ -28,6 +29,7 @@ from trainer.tasks.common.objectives.classes import ClassObjective
 from trainer.tasks.common.objectives.tags import TagObjective
 from trainer.tasks.common.supervised import SupervisedTask
 from trainer.tasks.spec import TaskSpec
+from trainer.tasks.tabular.choice import NETWORK, Splits, choose_network, reason_not_to_compare
 from trainer.tasks.tabular.defaults import network_arguments, table_defaults, warn_of_gradient_settings
 from trainer.tasks.task import DataFacts
 
@@ -186,13 +188,39 @@ class TableTask(SupervisedTask):
         config = config.completed({"table.label": self.preprocessing.labels})
         if self.classes:
             config = config.completed({"data.classes": self.classes})
-        if config.network.name == "forest" and not config.mode.chosen:
+        if config.network.name == "forest" and config.mode.trains:
             warn_of_gradient_settings(config)
         balance = balance_defaults(config) if self.spec.label_kind == "classes" else {}
-        config = config.with_defaults(table_defaults(config, inputs, rows) | balance)
+        network = config.network.name or self._default_network(config)
+        config = config.with_defaults(table_defaults(config, network, inputs, rows) | balance)
         if self.own_network is not None:
             return config
         return config.completed({"network.args": network_arguments(config, inputs, rows)})
+
+    def _default_network(self, config: Config) -> str:
+        if isinstance(self.preprocessing.inputs, Characters):
+            return "char_rnn"
+        if not self.run_trial:
+            return NETWORK
+        if reason := reason_not_to_compare(config, self.splits["train"]):
+            log.info("The network is not compared with a forest, as %s. --network forest grows one.", reason)
+            return NETWORK
+        return choose_network(
+            self.splits,
+            self._targets.kind,
+            "val" not in self._cut_splits,
+            config.seed,
+            functools.partial(self._for_trial, config),
+            self.run_trial,
+        )
+
+    def _for_trial(self, config: Config, network: str, splits: Splits) -> "TableTask":
+        """This task as it would be with that --network, on other rows."""
+        task, inputs, rows = type(self)(self.spec), self.preprocessing.inputs, len(splits["train"])
+        task.preprocessing, task.splits = self.preprocessing, splits
+        config = config.completed(table_defaults(config, network, inputs, rows) | {"data.num_workers": 0})
+        task._adopt_settings(config.completed({"network.args": network_arguments(config, inputs, rows)}))
+        return task
 
     def _adopt_settings(self, config: Config) -> None:
         self.config = config

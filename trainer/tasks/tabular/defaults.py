@@ -15,8 +15,7 @@ _LEAVES_IN_A_TREE = 50_000  # 100 such trees take 80 MB
 _WIDE_INPUT = 2000
 
 
-def table_defaults(config: Config, inputs: Encoding, rows: int) -> dict[str, Any]:
-    network = config.network.name or ("char_rnn" if isinstance(inputs, Characters) else "mlp")
+def table_defaults(config: Config, network: str, inputs: Encoding, rows: int) -> dict[str, Any]:
     if network == "forest":
         return {"network.name": network, "data.batch_size": 64 if inputs.width > _WIDE_INPUT else 1024}
     batch_size = 32 if rows < 5000 else 128
@@ -43,5 +42,6 @@ def network_arguments(config: Config, inputs: Encoding, rows: int) -> dict[str, 
 
 def warn_of_gradient_settings(config: Config) -> None:
     sections = ("optimizer.", "schedule.", "update.", "sparsity.", "run.epochs", "run.early_stop", "loss.name")
-    if keys := [key for key in SETTINGS if key.startswith(sections) and config[key] != Config()[key]]:
+    given = (key for key in SETTINGS if config.origin(key) in ("recipe", "user") and config[key] != Config()[key])
+    if keys := [key for key in given if key.startswith(sections)]:
         log.warning("A forest is grown in one step, so these settings do not shape it: %s.", ", ".join(keys))

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from data.labels import LabelKind
 from data.tables.encodings import Characters
 from data.tables.inputs import stream_inputs
 from data.tables.table import Table
-from networks.models.forest import ExtraTrees
+from networks.models.forest import ExtraTrees, Forest
+from networks.models.forest_graph import forest_graph
 from networks.structure import main_output
 from trainer.base.arrays import to_device
 from trainer.base.errors import BadInput, InputError
-from trainer.base.mx import Block, Context, NDArray, NDArrays
+from trainer.base.mx import Block, Context, NDArray, NDArrays, mx
 from trainer.base.seeding import derived_seed
 from trainer.base.settings import build
 from trainer.distributed.devices import select_threads
@@ -72,11 +74,6 @@ class Tabular(TableTask):
             done += len(table)
 
     def exportable(self, network: Block) -> Exportable:
-        if not self.needs_gradients:
-            raise InputError(
-                "A forest cannot be exported, as it is not a graph of operators. "
-                "Use --predict or load_run, or train with --network mlp."
-            )
         fitted, random = self.preprocessing, np.random.default_rng(0)
         about = {"preprocessing": {"how": fitted.inputs.recipe, **asdict(fitted.inputs)}, "labels": fitted.labels}
         if not isinstance(fitted.inputs, Characters):
@@ -85,7 +82,8 @@ class Tabular(TableTask):
         else:
             ids = np.tril(random.integers(1, fitted.inputs.width, (4, 6), np.int32), 2)
             inputs, free_axes = {"characters": ids}, {"characters": {0: "batch", 1: "time"}}
-        return self.objective.exported(Exportable(FirstOutput(network), inputs, [], about, free_axes))
+        block = FirstOutput(network) if self.needs_gradients else _ExportedForest(network, fitted.inputs.width, self.objective.kind)
+        return self.objective.exported(Exportable(block, inputs, [], about, free_axes))
 
     def _row_weights(self, labels: np.ndarray) -> np.ndarray | None:
         """A forest sees each row once, so balanced sampling becomes balanced weights."""
@@ -104,10 +102,7 @@ class Tabular(TableTask):
         """Run the network, and return logits for classes and tags, or scaled values for regression."""
         outputs = network(inputs)
         self.objective.checked_outputs(main_output(outputs), len(inputs))
-        if self.needs_gradients or not self.classes:
-            return outputs
-        logits = outputs.clip(_LEAST_PROBABILITY, 1).log()
-        return logits - (1 - outputs).clip(_LEAST_PROBABILITY, 1).log() if self.spec.label_kind == "tags" else logits
+        return outputs if self.needs_gradients else _as_network_outputs(outputs, self.objective.kind)
 
     def _answers(self, network: Block, context: Context, inputs: Any) -> Iterator[dict[str, Any]]:
         size = self.config.data.batch_size
@@ -125,3 +120,24 @@ class Tabular(TableTask):
         if name in map(table.find, self.preprocessing.inputs.columns):  # the text itself
             return [{"input": text} for text in table.cells(name)]
         return [{"input": cell or number, name: cell} for number, cell in zip(numbers, table.cells(name), strict=True)]
+
+
+def _as_network_outputs(means: Any, kind: LabelKind) -> Any:
+    """A forest gives probabilities where a network gives logits. `means` is an array or a symbol."""
+    if kind == "amounts":
+        return means
+    logits = means.clip(_LEAST_PROBABILITY, 1).log()
+    return logits - (1 - means).clip(_LEAST_PROBABILITY, 1).log() if kind == "tags" else logits
+
+
+class _ExportedForest(mx.gluon.Block):
+    """A trace gets the graph. Arrays go through the forest itself, so the export is checked against that."""
+
+    def __init__(self, forest: Forest, width: int, kind: LabelKind) -> None:
+        super().__init__()
+        self.forest, self._width, self._kind = forest, width, kind
+
+    def forward(self, inputs: Any) -> Any:
+        is_traced = isinstance(inputs, mx.sym.Symbol)
+        means = forest_graph(self.forest, inputs, self._width) if is_traced else self.forest(inputs)
+        return _as_network_outputs(means, self._kind)

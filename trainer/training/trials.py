@@ -1,0 +1,60 @@
+"""Trial runs, by which a task compares networks. They train as a run does, but report and save nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+from data.loader import count_rows
+from trainer.base.mx import Context
+from trainer.distributed import World
+from trainer.distributed.sharing.turns import Turns
+from trainer.engine.engine import build_engine
+from trainer.engine.frozen.cache import Workload
+from trainer.engine.model import Model
+from trainer.metrics.directions import checkpoint_score, direction_of
+from trainer.metrics.sums import Sums, loss_metrics
+from trainer.optim.gradients import Array
+from trainer.tasks.task import Task
+from trainer.training.plan import build_timeline
+
+
+@dataclass(frozen=True)
+class Trials:
+    """They run on one tower of the main rank, so that the number of towers and ranks cannot change a choice."""
+
+    world: World
+    context: Context
+    threads: int
+    turns: Turns
+
+    def run(self, task: Task) -> Sums:
+        """Train an open task, and score its test split with the weights that were best on its validation split."""
+        return self.world.from_main_rank(self._run_alone, task)
+
+    def _run_alone(self, task: Task) -> Sums:
+        loaders = task.build_loaders()
+        train = loaders["train"]
+        first_batch = next(iter(train.epoch()))
+        workload = Workload(train.size, count_rows(first_batch), self.threads, is_augmented=False)
+        model = Model(task, task.config, [self.context], first_batch, workload)
+        engine = build_engine(task, model, task.config.seed, World())
+        config = task.config.completed(engine.run_length(task.config))
+        timeline = build_timeline(config, len(train))
+        optimizer, replicas = engine.build_optimizer(config, timeline), model.replicas
+        with replicas.editing() as variables:
+            optimizer.start(variables)
+
+        direction = direction_of(task.best_metric, task.metric_directions)
+        best_score: list[float] = []
+        best_weights: Mapping[str, Array] = {}
+        for epoch in range(config.run.epochs or 1):
+            for number, batch in enumerate(islice(train.epoch(epoch), timeline.total_steps), epoch * len(train)):
+                self.turns.wait()
+                engine.train([batch], number, optimizer)
+            if "val" in loaders and task.needs_gradients:
+                sums = engine.evaluate(loaders["val"].epoch())
+                score = checkpoint_score(task.metrics(sums) | loss_metrics(sums), task.best_metric, direction)
+                if score and score > best_score:
+                    best_score, best_weights = score, replicas.snapshot(replicas.parameters)
+        replicas.write(best_weights)
+        return engine.evaluate(loaders["test"].epoch())
