@@ -23,12 +23,11 @@ from trainer import Trainer, load_config
 from trainer.tasks.tabular.data import TableTask
 
 TRAIN = Path(__file__).resolve().parents[1] / "train.py"
-AS_AMOUNTS = ("--task", "regression")
 PUBLIC_TABLES = {
+    "red": ("winequality-red.csv", "quality"),
     "red-classes": ("winequality-red.csv", "quality", "--task", "classification"),
-    "red-amounts": ("winequality-red.csv", "quality", *AS_AMOUNTS),
+    "white": ("winequality-white.csv", "quality"),
     "white-classes": ("winequality-white.csv", "quality", "--task", "classification"),
-    "white-amounts": ("winequality-white.csv", "quality", *AS_AMOUNTS),
     "mpg": ("mpg.csv", "mpg"),
     "penguins": ("penguins.csv", "species"),
     "diamonds": ("diamonds.csv*", "price"),
@@ -64,7 +63,7 @@ def commands(data: Path, folder: Path, only: list[str]) -> Iterator[tuple[str, l
 
 def train(run: Path, flags: list[Any]) -> str:
     """Returns the command's processor time and peak memory."""
-    command = [sys.executable, TRAIN, *flags, "--experiment-dir", run, "--threads", "1", "--quiet"]
+    command: list[Any] = [sys.executable, TRAIN, *flags, "--experiment-dir", run, "--threads", "1", "--quiet"]
     _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
     if status:
         sys.exit(f"The run {run.name} failed.")
@@ -114,6 +113,7 @@ def main() -> None:
     parser.add_argument("runs", nargs="*", type=Path)
     parser.add_argument("--data", type=Path, help="the folder that holds the public tables, at any depth")
     parser.add_argument("--only", nargs="+", default=[], choices=[*PUBLIC_TABLES, *made_tables()], metavar="TABLE")
+    parser.add_argument("--seed", default="0", help="the runs' seed, which also cuts their splits")
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep the runs")
     options = parser.parse_args()
     if not (options.runs or options.data):
@@ -123,8 +123,10 @@ def main() -> None:
     if options.data:
         with tempfile.TemporaryDirectory() as scratch:
             (folder := options.keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
-            for name, flags in commands(options.data, folder, options.only):
-                cost = train(folder / name, flags)
+            # All runs come first: a child's peak memory starts at its parent's, which the baselines raise.
+            runs = commands(options.data, folder, options.only)
+            costs = {name: train(folder / name, [*flags, "--seed", options.seed]) for name, flags in runs}
+            for name, cost in costs.items():
                 print(f"{compare(folder / name)}; our run took {cost}", flush=True)
 
 

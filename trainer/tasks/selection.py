@@ -34,7 +34,11 @@ _AS_IT_COMES = {
 
 
 def open_task(
-    config: Config, task: Task | None, network: Block | None, data: Any, folder: Path | None,
+    config: Config,
+    task: Task | None,
+    network: Block | None,
+    data: Any,
+    folder: Path | None,
     run_trial: RunTrial | None = None,
 ) -> tuple[Task, Config]:
     """The task with its data open, and the settings as it has completed them. `folder` is the run's, if any."""

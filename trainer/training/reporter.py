@@ -227,6 +227,8 @@ class Reporter:
         self._board.hyperparameters(0, flatten(config.saved_form()), metrics)
         if (pictures := self._task.pictures(state.model.first_batch)) is not None:
             self._board.pictures(0, "train/samples", pictures)
+        if not self._task.needs_gradients:  # a fitted model has no layers to draw
+            return
         try:
             self._board.graph(0, nodes_of(state.model.inspector.symbol()))
         except InputError as error:

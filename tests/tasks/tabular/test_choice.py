@@ -1,5 +1,7 @@
 """The choice between the network and the forest, for a table whose run names neither."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -63,6 +65,27 @@ def test_the_forest_is_chosen_where_it_is_better_and_every_mode_takes_its_run(cl
     assert cli("--experiment-dir", "run", "--export", "onnx").status == 0
     assert "do not shape it: run.epochs" in cli(*RUN, "--experiment-dir", "run", "--resume", "--epochs", 9).err
     assert (load_run("run").config.network.name, trials) == ("forest", [])
+
+
+@pytest.mark.parametrize("flag", ["--init-from", "--continue-from"])
+def test_training_on_from_a_forest_names_the_way_out(cli, flag):
+    stripes()
+    assert "TensorBoard will not" not in cli(*RUN[:4], "--experiment-dir", "run").err
+    result = cli(*RUN, flag, "run", "--experiment-dir", "more")
+    assert result.status == 2
+    assert "holds a forest" in result.err
+    assert "--network mlp" in result.err
+
+
+def test_a_comparison_that_is_cut_short_leaves_the_folder_free(monkeypatch):
+    def interrupt(self, task):
+        raise KeyboardInterrupt
+
+    stripes()
+    monkeypatch.setattr(Trials, "run", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        opened()
+    assert not Path("run").exists()
 
 
 def test_a_chosen_network_trains_and_resumes_as_a_named_one(cli):
@@ -134,7 +157,7 @@ def test_other_settings_leave_the_choice_open(settings):
 
 
 def test_texts_and_tables_of_extreme_size_are_not_compared(cli, trials, monkeypatch):
-    assert opened(data=str(write(colours())), label="red").config.network.name == "char_rnn"
+    assert opened(data=str(write(colours())), label="red,green,blue").config.network.name == "char_rnn"
     stripes(40)
     assert "29 training rows are too few" in cli(*RUN, "--stop-at-step", 1, "--experiment-dir", "small").err
     stripes()

@@ -30,7 +30,8 @@ from trainer.tasks.common.objectives.tags import TagObjective
 from trainer.tasks.common.supervised import SupervisedTask
 from trainer.tasks.spec import TaskSpec
 from trainer.tasks.tabular.choice import NETWORK, Splits, choose_network, reason_not_to_compare
-from trainer.tasks.tabular.defaults import network_arguments, table_defaults, warn_of_gradient_settings
+from trainer.tasks.tabular.defaults import network_arguments, table_defaults
+from trainer.tasks.tabular.forest_limits import refuse_forest_as_start, warn_of_gradient_settings
 from trainer.tasks.task import DataFacts
 
 log = logging.getLogger(__name__)
@@ -65,6 +66,13 @@ class TableTask(SupervisedTask):
     def open_without_data(self, config: Config) -> None:
         self.preprocessing, self.splits = Preprocessing.from_json(self.fitted.get(PREPROCESSING_FILE)), {}
         self._adopt_settings(config)
+
+    def open_as_trial(self, config: Config, network: str, preprocessing: Preprocessing, splits: Splits) -> None:
+        """Open as a run with that --network would, but on rows that another task has read."""
+        self.preprocessing, self.splits = preprocessing, splits
+        inputs, rows = preprocessing.inputs, len(splits["train"])
+        config = config.completed(table_defaults(config, network, inputs, rows) | {"data.num_workers": 0})
+        self._adopt_settings(config.completed({"network.args": network_arguments(config, inputs, rows)}))
 
     def build_loaders(self) -> dict[str, Loader]:
         return {
@@ -188,7 +196,8 @@ class TableTask(SupervisedTask):
         config = config.completed({"table.label": self.preprocessing.labels})
         if self.classes:
             config = config.completed({"data.classes": self.classes})
-        if config.network.name == "forest" and config.mode.trains:
+        if config.mode.trains:
+            refuse_forest_as_start(config)
             warn_of_gradient_settings(config)
         balance = balance_defaults(config) if self.spec.label_kind == "classes" else {}
         network = config.network.name or self._default_network(config)
@@ -205,22 +214,14 @@ class TableTask(SupervisedTask):
         if reason := reason_not_to_compare(config, self.splits["train"]):
             log.info("The network is not compared with a forest, as %s. --network forest grows one.", reason)
             return NETWORK
-        return choose_network(
-            self.splits,
-            self._targets.kind,
-            "val" not in self._cut_splits,
-            config.seed,
-            functools.partial(self._for_trial, config),
-            self.run_trial,
-        )
 
-    def _for_trial(self, config: Config, network: str, splits: Splits) -> "TableTask":
-        """This task as it would be with that --network, on other rows."""
-        task, inputs, rows = type(self)(self.spec), self.preprocessing.inputs, len(splits["train"])
-        task.preprocessing, task.splits = self.preprocessing, splits
-        config = config.completed(table_defaults(config, network, inputs, rows) | {"data.num_workers": 0})
-        task._adopt_settings(config.completed({"network.args": network_arguments(config, inputs, rows)}))
-        return task
+        def open_trial(network: str, splits: Splits) -> TableTask:
+            task = type(self)(self.spec)
+            task.open_as_trial(config, network, self.preprocessing, splits)
+            return task
+
+        val_is_given = "val" not in self._cut_splits
+        return choose_network(self.splits, self._targets.kind, val_is_given, config.seed, open_trial, self.run_trial)
 
     def _adopt_settings(self, config: Config) -> None:
         self.config = config

@@ -1,14 +1,10 @@
 """The defaults of a task on a table, which follow from the data."""
 
-import logging
 import math
 from typing import Any
 
 from data.tables.encodings import Characters, Encoding, SparseFeatures
 from trainer.config import Config
-from trainer.config.schema import SETTINGS
-
-log = logging.getLogger(__name__)
 
 _STEPS = 3000
 _LEAVES_IN_A_TREE = 50_000  # 100 such trees take 80 MB
@@ -38,10 +34,3 @@ def network_arguments(config: Config, inputs: Encoding, rows: int) -> dict[str, 
     elif name == "forest":
         defaults = {"min_samples_leaf": math.ceil(rows / _LEAVES_IN_A_TREE)}
     return defaults | config.network.args | ({"characters": inputs.width} if isinstance(inputs, Characters) else {})
-
-
-def warn_of_gradient_settings(config: Config) -> None:
-    sections = ("optimizer.", "schedule.", "update.", "sparsity.", "run.epochs", "run.early_stop", "loss.name")
-    given = (key for key in SETTINGS if config.origin(key) in ("recipe", "user") and config[key] != Config()[key])
-    if keys := [key for key in given if key.startswith(sections)]:
-        log.warning("A forest is grown in one step, so these settings do not shape it: %s.", ", ".join(keys))

@@ -82,7 +82,11 @@ class Tabular(TableTask):
         else:
             ids = np.tril(random.integers(1, fitted.inputs.width, (4, 6), np.int32), 2)
             inputs, free_axes = {"characters": ids}, {"characters": {0: "batch", 1: "time"}}
-        block = FirstOutput(network) if self.needs_gradients else _ExportedForest(network, fitted.inputs.width, self.objective.kind)
+        block = (
+            FirstOutput(network)
+            if self.needs_gradients
+            else _ExportedForest(network, fitted.inputs.width, self.objective.kind)
+        )
         return self.objective.exported(Exportable(block, inputs, [], about, free_axes))
 
     def _row_weights(self, labels: np.ndarray) -> np.ndarray | None:
