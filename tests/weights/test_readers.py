@@ -41,5 +41,5 @@ def test_every_format_gives_the_same_backbone(setting):
 def test_a_forest_has_no_weights_to_pass_on():
     table = {"data": str(write(fruit(), Path("fruit.csv"))), "label": "price", "network": "forest"}
     make("source", **table).train()
-    with pytest.raises(InputError, match=r"nothing in .*source fits"):
+    with pytest.raises(InputError, match="source holds a forest"):
         make(**table, init_from="source")
