@@ -9,6 +9,7 @@ import numpy as np
 from data.labels import TASK_FLAGS, LabelKind, read_class_list
 from data.loader import Batch, BatchRequest, Loader
 from data.splits import in_split_order
+from data.tables.encodings import Characters
 from data.tables.options import TableOptions
 from data.tables.preprocessing import Preprocessing
 from data.tables.sources import Sources, Split, cut_rows, encoded
@@ -28,7 +29,9 @@ from trainer.tasks.common.objectives.classes import ClassObjective
 from trainer.tasks.common.objectives.tags import TagObjective
 from trainer.tasks.common.supervised import SupervisedTask
 from trainer.tasks.spec import TaskSpec
-from trainer.tasks.tabular.defaults import network_arguments, table_defaults, warn_of_gradient_settings
+from trainer.tasks.tabular.choice import NETWORK, Splits, choose_network, reason_not_to_compare
+from trainer.tasks.tabular.defaults import network_arguments, table_defaults
+from trainer.tasks.tabular.forest_limits import refuse_forest_as_start, warn_of_gradient_settings
 from trainer.tasks.task import DataFacts
 
 log = logging.getLogger(__name__)
@@ -63,6 +66,13 @@ class TableTask(SupervisedTask):
     def open_without_data(self, config: Config) -> None:
         self.preprocessing, self.splits = Preprocessing.from_json(self.fitted.get(PREPROCESSING_FILE)), {}
         self._adopt_settings(config)
+
+    def open_as_trial(self, config: Config, network: str, preprocessing: Preprocessing, splits: Splits) -> None:
+        """Open as a run with that --network would, but on rows that another task has read."""
+        self.preprocessing, self.splits = preprocessing, splits
+        inputs, rows = preprocessing.inputs, len(splits["train"])
+        config = config.completed(table_defaults(config, network, inputs, rows) | {"data.num_workers": 0})
+        self._adopt_settings(config.completed({"network.args": network_arguments(config, inputs, rows)}))
 
     def build_loaders(self) -> dict[str, Loader]:
         return {
@@ -186,13 +196,32 @@ class TableTask(SupervisedTask):
         config = config.completed({"table.label": self.preprocessing.labels})
         if self.classes:
             config = config.completed({"data.classes": self.classes})
-        if config.network.name == "forest" and not config.mode.chosen:
+        if config.mode.trains:
+            refuse_forest_as_start(config)
             warn_of_gradient_settings(config)
         balance = balance_defaults(config) if self.spec.label_kind == "classes" else {}
-        config = config.with_defaults(table_defaults(config, inputs, rows) | balance)
+        network = config.network.name or self._default_network(config)
+        config = config.with_defaults(table_defaults(config, network, inputs, rows) | balance)
         if self.own_network is not None:
             return config
         return config.completed({"network.args": network_arguments(config, inputs, rows)})
+
+    def _default_network(self, config: Config) -> str:
+        if isinstance(self.preprocessing.inputs, Characters):
+            return "char_rnn"
+        if not self.run_trial:
+            return NETWORK
+        if reason := reason_not_to_compare(config, self.splits["train"]):
+            log.info("The network is not compared with a forest, as %s. --network forest grows one.", reason)
+            return NETWORK
+
+        def open_trial(network: str, splits: Splits) -> TableTask:
+            task = type(self)(self.spec)
+            task.open_as_trial(config, network, self.preprocessing, splits)
+            return task
+
+        val_is_given = "val" not in self._cut_splits
+        return choose_network(self.splits, self._targets.kind, val_is_given, config.seed, open_trial, self.run_trial)
 
     def _adopt_settings(self, config: Config) -> None:
         self.config = config
