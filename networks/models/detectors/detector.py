@@ -46,9 +46,10 @@ class Candidates(NamedTuple):
 
 
 class Detector(mx.gluon.HybridBlock):
-    """It has the layers and parameter names of a detector of GluonCV's, but returns the same outputs in every mode.
+    """It returns the same outputs in every mode.
 
-    GluonCV's own blocks decode in inference only, so that no one graph could serve them.
+    GluonCV's own blocks decode in inference only, so that no one graph could serve them. The detectors that stand in
+    for them have the same layers and parameter names.
     """
 
     frame_multiple = 32
@@ -66,7 +67,7 @@ class Detector(mx.gluon.HybridBlock):
         raise NotImplementedError
 
     def summed_loss(self, outputs: Sequence[NDArray], targets: NDArrays) -> NDArray:
-        """GluonCV's loss without its division, which must wait until all towers and ranks are known."""
+        """The loss without its division, which must wait until all towers and ranks are known."""
         raise NotImplementedError
 
     def candidates(self, F: Any, outputs: Sequence[Any]) -> Candidates:
@@ -129,6 +130,14 @@ class Finder(mx.gluon.HybridBlock):
 def by_place(F: Any, maps: Any) -> Any:
     """From (batch, channels, height, width) to (batch, places, channels), row after row."""
     return F.transpose(maps, (0, 2, 3, 1)).reshape((0, -3, 0))
+
+
+def grid_like(F: Any, maps: Any) -> Any:
+    """Two channels, with the column and the row of each place in `maps`."""
+    plane = F.zeros_like(F.slice_axis(maps, axis=1, begin=0, end=1))
+    columns = F.broadcast_add(plane, F.contrib.arange_like(plane, axis=3).reshape((1, 1, 1, -1)))
+    rows = F.broadcast_add(plane, F.contrib.arange_like(plane, axis=2).reshape((1, 1, -1, 1)))
+    return F.concat(columns, rows, dim=1)
 
 
 def corners(F: Any, centres: Any, sizes: Any) -> Any:

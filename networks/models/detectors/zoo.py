@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+from networks.models.detectors.anchor_free import AnchorFree
 from networks.models.detectors.center_net import CenterNet
 from networks.models.detectors.detector import Detector
 from networks.models.detectors.ssd import SSD
@@ -35,7 +36,7 @@ def detector(name: str, num_outputs: int, arguments: Mapping[str, Any]) -> Block
 def as_detector(network: Block, class_count: int) -> Detector:
     """The same layers, from the zoo or from the user's code, behind the interface that training needs."""
     zoo = model_zoo()
-    families = {Detector: lambda ours: ours, zoo.CenterNet: CenterNet.of, zoo.SSD: SSD, zoo.YOLOV3: YOLOv3}
+    families = {Detector: lambda ours: ours, zoo.CenterNet: CenterNet, zoo.SSD: SSD, zoo.YOLOV3: YOLOv3}
     family = next((family for family in families if isinstance(network, family)), None)
     if not family:
         raise InputError(f"A detector must be GluonCV's CenterNet, SSD or YOLOV3, not {type(network).__name__}.")
@@ -52,6 +53,8 @@ def as_detector(network: Block, class_count: int) -> Detector:
 
 def backbone_names(network: Detector, classifier: str) -> dict[str, str]:
     """From the names in a file of `classifier`, or their scopes, to those in the detector that is built on it."""
+    if isinstance(network, AnchorFree):
+        return {}  # it keeps the names
     if isinstance(network, CenterNet):
         return {stage: f"base_network.base_network.{place}" for place, stage in enumerate(_STAGES)}
     # SSD and YOLOv3 cut the classifier apart. Only the names in the graph remain, after a prefix such as mobilenet0_.

@@ -41,7 +41,7 @@ def _xml(name, objects):
     return f"<annotation><filename>{name}.png</filename>{entries}</annotation>"
 
 
-def _layers(*strides):
+def layers(*strides):
     layers = nn.HybridSequential()
     for stride in strides:
         layers.add(nn.Conv2D(16, 3, stride, 1), nn.LeakyReLU(0.1))
@@ -50,13 +50,13 @@ def _layers(*strides):
 
 def center_net(count):
     heads = OrderedDict(heatmap={"num_output": count, "bias": -2.19}, wh={"num_output": 2}, reg={"num_output": 2})
-    return model_zoo().CenterNet(_layers(2, 2, 1, 1), heads, list(range(count)))
+    return model_zoo().CenterNet(layers(2, 2, 1, 1), heads, list(range(count)))
 
 
 class _TwoLevels(nn.HybridBlock):
     def __init__(self, **options):
         super().__init__()
-        self.fine, self.coarse = _layers(2, 2, 2), _layers(2)
+        self.fine, self.coarse = layers(2, 2, 2), layers(2)
 
     def hybrid_forward(self, F, x):
         return [x := self.fine(x), self.coarse(x)]
@@ -69,6 +69,6 @@ def ssd(count, smallest=16):
 
 def yolo(count):
     """Its batch norms use their moving statistics, so that towers can be compared."""
-    stages, anchors = [_layers(2, 2, 2), _layers(2)], [[14, 14, 20, 20], [30, 40, 44, 30]]
+    stages, anchors = [layers(2, 2, 2), layers(2)], [[14, 14, 20, 20], [30, 40, 44, 30]]
     options = {"alloc_size": (16, 16), "norm_kwargs": {"use_global_stats": True}}
     return model_zoo().YOLOV3(stages, [8, 8], anchors, [8, 16], list(range(count)), **options)

@@ -125,16 +125,19 @@ def test_a_zoo_file_is_tested_whole_and_fine_tuned_for_other_classes(data, cli):
     assert len(changed) == 6 and all(".prediction." in key for key in changed)
 
 
-def test_the_default_takes_a_resnet_in_timms_names_and_keeps_its_early_stages(data):
+def test_the_default_takes_a_resnet_in_timms_names_and_trains_only_its_later_kernels(data):
     resnet, _ = ready(model_zoo().get_model("resnet18_v1b"))
     arrays = {name: parameter.data().asnumpy() for name, parameter in parameters(resnet).items()}
     timms = {name.replace("gamma", "weight").replace("beta", "bias"): array for name, array in arrays.items()}
     safetensors.numpy.save_file(timms, "model.safetensors")
     trainer = make(data=data, network=None, pretrained="model.safetensors", num_workers=0, tuned=False)
-    named, stages = parameters(trainer.network), "base_network.base_network"
-    np.testing.assert_array_equal(named[f"{stages}.7.1.bn2.gamma"].data().asnumpy(), arrays["layer4.1.bn2.gamma"])
-    np.testing.assert_array_equal(named[f"{stages}.0.weight"].data().asnumpy(), arrays["conv1.weight"])
-    assert [named[f"{stages}.{stage}.0.conv1.weight"].grad_req for stage in (4, 5)] == ["null", "write"]
+    named, backbone = parameters(trainer.network), trainer.network.backbone()
+    assert sorted(backbone) == sorted(name for name in arrays if not name.startswith("fc."))
+    assert all(np.array_equal(named[name].data().asnumpy(), arrays[name]) for name in backbone)
+    kernels = [
+        name for name in backbone if len(named[name].shape) == 4 and name.startswith(("layer2", "layer3", "layer4"))
+    ]
+    assert [name for name in backbone if named[name].grad_req == "write"] == kernels
 
 
 def test_weights_with_other_anchors_are_not_trained_on_the_wrong_targets(data):

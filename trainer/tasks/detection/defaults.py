@@ -16,13 +16,14 @@ from trainer.tasks.detection.spec import DEEPER_NETWORK, DEFAULT_NETWORK, DESIGN
 
 _FRAME_MULTIPLE = 32
 _FEWEST_PIXELS, _MOST_PIXELS = 256 * 256, 384 * 448
-_SMALL_OBJECT_SIDE = 16  # in the frame: four cells of the default network's heat map
+_SMALL_OBJECT_SIDE = 16  # in the frame: two of the default network's finest cells
 _SMALL_SHARE = 0.2
-_PIXELS_TO_SEE = 2.4e8
-_FEWEST_EPOCHS, _MOST_EPOCHS = 8, 100
+_PIXELS_TO_SEE = 4e8
+_FEWEST_EPOCHS, _MOST_EPOCHS = 8, 150
 _VALIDATIONS = 5
-_RATE, _BACKBONE_SHARE = 0.003, 0.3
-_EARLY_STAGES = r"^base_network\.base_network\.[0-4]\."
+_RATE, _ZOO_RATE, _BACKBONE_RATE = 0.003, 0.001, 0.0003
+_FROZEN = r"^(conv1|bn1|layer1)\.|\.(bn\d|downsample\.1)\."
+"""The first layers need the least change and take a third of a step. A small batch would upset the batch norms."""
 
 
 def default_network(config: Config) -> str:
@@ -62,7 +63,8 @@ def training_defaults(config: Config, network: str, frame: Size, images: ImageSe
     steps = config.run.train_steps or (config.run.epochs or epochs) * steps_per_epoch // config.update.accum_steps
     # Validating or saving after each epoch of a few seconds would take longer than training.
     period = max(1, min(math.ceil(steps / steps_per_epoch / _VALIDATIONS), 1000 // steps_per_epoch))
-    is_pyramid = network in (DEFAULT_NETWORK, DEEPER_NETWORK)
+    is_ours = network in (DEFAULT_NETWORK, DEEPER_NETWORK)
+    rate = _RATE if is_ours else _ZOO_RATE
     defaults: dict[str, Any] = {
         "data.augment": ("resized-crop", "flip", *(["colour"] if not images.scale.prepared else [])),
         "data.colour_strength": 0.25,
@@ -70,12 +72,12 @@ def training_defaults(config: Config, network: str, frame: Size, images: ImageSe
         "run.epochs": epochs,
         "run.epochs_per_val": period,
         "run.save_every_epochs": period,
-        "optimizer.lr": _RATE if is_pyramid else 0.001,
+        "optimizer.lr": rate,
         "schedule.name": "cosine",
         "schedule.warmup_steps": min(steps // 20, 200),
     }
     if settings.pretrained and not settings.freeze_backbone:
-        defaults["network.backbone_lr_scale"] = _BACKBONE_SHARE
-        if is_pyramid and not config.update.trainable:
-            defaults["update.frozen"] = _EARLY_STAGES
+        defaults["network.backbone_lr_scale"] = round(_BACKBONE_RATE / rate, 2)
+        if is_ours and not config.update.trainable:
+            defaults["update.frozen"] = _FROZEN
     return defaults

@@ -15,7 +15,7 @@ class DetectionSettings:
     min_score: float = setting(
         0.25, "the lowest score of a predicted box", flag="min-score", least=0, most=1, may_change=True
     )
-    max_boxes: int = setting(100, "in one picture (default: more, if the data has more)", least=1, most=10_000)
+    max_boxes: int = setting(100, "the most boxes in one picture; crowded data raises it", least=1, most=10_000)
     max_overlap: float | None = setting(
         None, "the IoU above which a weaker box of a class is suppressed (default: the network's)", above=0, most=1
     )
@@ -28,7 +28,7 @@ class Design(NamedTuple):
     """That of the pictures it was designed for, if it was."""
 
 
-DEFAULT_NETWORK, DEEPER_NETWORK = "center_net_resnet18_v1b_fpn", "center_net_resnet50_v1b_fpn"
+DEFAULT_NETWORK, DEEPER_NETWORK = "anchor_free_resnet18", "anchor_free_resnet50"
 
 _ZOO = {
     f"{name}_{data_set}": design
@@ -44,8 +44,8 @@ _ZOO = {
 DESIGNS = {DEFAULT_NETWORK: Design("resnet18_v1b"), DEEPER_NETWORK: Design("resnet50_v1b"), **_ZOO}
 
 _NETWORKS = {
-    DEFAULT_NETWORK: Architecture("networks.models.detectors.center_net:OnResNet18", "CenterNet with a light pyramid"),
-    DEEPER_NETWORK: Architecture("networks.models.detectors.center_net:OnResNet50", "the same, on ResNet-50"),
+    DEFAULT_NETWORK: Architecture("networks.models.detectors.anchor_free:OnResNet18", "a light pyramid on ResNet-18"),
+    DEEPER_NETWORK: Architecture("networks.models.detectors.anchor_free:OnResNet50", "the same, on ResNet-50"),
 } | {
     name: Architecture("networks.models.detectors.zoo:detector", f"GluonCV, designed for {design.side} pixels")
     for name, design in _ZOO.items()
