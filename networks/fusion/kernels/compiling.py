@@ -28,7 +28,7 @@ class _Notice(event.Listener):
     def on_start(self, happening: Any) -> None:
         if not self.is_given and happening.data["dispatcher"].py_func.__module__.startswith(__package__):
             self.is_given = True
-            log.info("Compiling the fused convolutions for this CPU. That takes about 20 s, and is needed only once.")
+            log.info("Compiling fused convolutions for this CPU. That can take 20 s, and later runs reuse them.")
 
     def on_end(self, happening: Any) -> None: ...
 

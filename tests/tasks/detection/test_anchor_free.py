@@ -73,6 +73,6 @@ def test_the_loss_is_the_quality_focal_loss_and_the_generalised_iou():
 
 def test_it_learns_from_pictures_with_and_without_objects_and_is_exported():
     rectangles("data")
-    recipe = {"epochs": 20, "epochs_per_val": 20, "lr": 0.01, "image_size": 64, "num_workers": 0}
+    recipe = {"epochs": 40, "epochs_per_val": 40, "lr": 0.02, "image_size": 64, "num_workers": 0}
     assert make("run", data="data", network=f"{__file__}:small", **recipe).train().metrics["test"]["map50"] > 0.8
     assert load_run("run").export("onnx", "model").largest_difference < 1e-3
