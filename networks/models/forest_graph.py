@@ -44,11 +44,15 @@ def _depth(roots: np.ndarray, children: np.ndarray) -> int:
 
 
 def _sum_of_sparse_leaves(leaves: Any, firsts: Any, most_classes: int, num_outputs: int) -> Any:
-    """Each leaf is read as if it had `most_classes` rows, and those beyond its own count for nothing."""
-    F = mx.sym
+    """Each leaf is read as if it had `most_classes` rows, and those beyond its own count for nothing.
+
+    They are added one after another: the one-hot classes of them all could take megabytes for each input row.
+    """
     classes, shares, counts = (leaves.slice_axis(1, column, column + 1).reshape((-1,)) for column in range(3))
-    firsts, steps = firsts.expand_dims(2), F.arange(most_classes).reshape((1, 1, -1))
-    entries = F.broadcast_add(firsts, steps.astype("int32"))
-    weights = shares.take(entries) * F.broadcast_lesser(steps, counts.take(firsts))
-    marks = classes.take(entries).reshape((0, -1)).one_hot(num_outputs)
-    return F.batch_dot(weights.reshape((0, 1, -1)), marks).reshape((0, -1))
+    counts = counts.take(firsts)
+    total: Any = 0
+    for step in range(most_classes):
+        entries = firsts + step
+        weights = (shares.take(entries) * (counts > step)).expand_dims(1)
+        total = total + mx.sym.batch_dot(weights, classes.take(entries).one_hot(num_outputs))
+    return total.reshape((0, -1))
