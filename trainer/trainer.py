@@ -60,7 +60,8 @@ class Trainer:
 
     `network` and `data` replace those that the settings name. `task` replaces the whole task.
     With `compare_networks`, as on the command line, a task may train several networks now to choose its default.
-    That may be a forest, which has no layers and takes one step, so Python code must ask for it.
+    That may be a forest, which has no layers and takes one step, so Python code must ask for it. Meanwhile the
+    run's folder holds the settings, so that a resume can follow a stop.
     """
 
     def __init__(
@@ -88,8 +89,9 @@ class Trainer:
             self.threads = select_threads(config.devices, self.world)
             self.turns = turns_at_cores(config.devices, self.threads, self.world)
             trials = Trials(self.world, self.contexts[0], self.threads, self.turns)
-            run_trial = trials.run if compare_networks and config.mode.trains else None
-            self.task, self.config = open_task(config, task, network, data, self.folder, run_trial)
+            compares = compare_networks and config.mode.trains
+            with trials.resumable(self.folder, config) if compares else nullcontext() as run_trial:
+                self.task, self.config = open_task(config, task, network, data, self.folder, run_trial)
             self.loaders = build_loaders(self.task, needs_training_split=not config.mode.tests)
             self.model = self._build_model()
             self.network, self.inspector = self.model.network, self.model.inspector

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trainer.base.run_folder import CHECKPOINTS, CONFIG, GIVEN, SUMMARY, has_checkpoint, holds_run
-from trainer.config.schema import SETTINGS
+from trainer.config.schema import SETTINGS, Config
 from trainer.config.yaml_files import read_settings
 from trainer.metrics.directions import sounds_like_error
 from trainer.tasks import find_spec
@@ -65,6 +65,11 @@ def read_saved_settings(path: Path) -> dict[str, Any]:
             metric,
         )
     return saved
+
+
+def given_keys(config: Config) -> list[str]:
+    """The content of a run's `given.json`."""
+    return [key for key in SETTINGS if config.origin(key) not in ("default", "data")]
 
 
 def read_attempted_settings(folder: Path, command: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from trainer.base.yaml_text import dump_yaml
 from trainer.checkpoints.checkpoint import Checkpoint
 from trainer.checkpoints.folder import FolderHandle, abandoned_path
 from trainer.checkpoints.store import CheckpointStore
-from trainer.config.schema import SETTINGS
+from trainer.config.saved import given_keys
 from trainer.report.summary import Status, Summary
 from trainer.tasks.task import Task
 from trainer.training.divergence import DivergedError
@@ -130,8 +130,7 @@ class Saver:
         """The fitted files, and `config.yaml` with each FILE.py:NAME pointing to a copy inside the run."""
         folder, config = self._store.run, self._state.config
         if is_new:
-            given = [key for key in SETTINGS if config.origin(key) not in ("default", "data")]
-            replace_file(folder / GIVEN, strict_json(given).encode())
+            replace_file(folder / GIVEN, strict_json(given_keys(config)).encode())
         for name, content in self._task.fitted.files.items():
             replace_file(folder / FITTED / name, content, make_folder=True)
         for entry, code in self._task.user_code().items():

@@ -1,11 +1,21 @@
-"""Trial runs, by which a task compares networks. They train as a run does, but report and save nothing."""
+"""Trial runs, by which a task compares networks. They train as a run does, but report nothing and save no weights."""
 
-from collections.abc import Mapping
+import functools
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 from data.loader import count_rows
 from trainer.base.mx import Context
+from trainer.base.run_folder import CONFIG, GIVEN, has_checkpoint
+from trainer.base.writing import replace_file, strict_json
+from trainer.base.yaml_text import dump_yaml
+from trainer.checkpoints.folder import locked
+from trainer.config import Config
+from trainer.config.saved import given_keys
 from trainer.distributed import World
 from trainer.distributed.sharing.turns import Turns
 from trainer.engine.engine import build_engine
@@ -14,8 +24,10 @@ from trainer.engine.model import Model
 from trainer.metrics.directions import checkpoint_score, direction_of
 from trainer.metrics.sums import Sums, loss_metrics
 from trainer.optim.gradients import Array
-from trainer.tasks.task import Task
+from trainer.tasks.task import RunTrial, Task
 from trainer.training.plan import build_timeline
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,6 +42,22 @@ class Trials:
     def run(self, task: Task) -> Sums:
         """Train an open task, and score its test split with the weights that were best on its validation split."""
         return self.world.from_main_rank(self._run_alone, task)
+
+    @contextmanager
+    def resumable(self, folder: Path, config: Config) -> Iterator[RunTrial]:
+        """Gives `run`. From the first trial to the end of the block, `folder` has the settings for a bare --resume."""
+        with ExitStack() as stack:
+
+            @functools.cache
+            def keep_settings(task: str, kind: str) -> None:
+                stack.enter_context(_settings_kept(folder, config.completed({"task": task, "data.kind": kind})))
+
+            def run(task: Task) -> Sums:
+                if self.world.is_main_rank:
+                    keep_settings(task.config.task, task.config.data.kind)
+                return self.run(task)
+
+            yield run
 
     def _run_alone(self, task: Task) -> Sums:
         loaders = task.build_loaders()
@@ -58,3 +86,20 @@ class Trials:
                     best_score, best_weights = score, replicas.snapshot(replicas.parameters)
         replicas.write(best_weights)
         return engine.evaluate(loaders["test"].epoch())
+
+
+@contextmanager
+def _settings_kept(folder: Path, config: Config) -> Iterator[None]:
+    """Only a stop leaves them behind. After an error, the folder must be free for the corrected command."""
+    files = {GIVEN: strict_json(given_keys(config)), CONFIG: dump_yaml(config.saved_form())}
+    with locked(folder, config.mode.resume), ExitStack() as clean_up:
+        for name, text in () if has_checkpoint(folder) else files.items():
+            if not (folder / name).exists():
+                clean_up.callback((folder / name).unlink, missing_ok=True)
+            replace_file(folder / name, text.encode())
+        try:
+            yield
+        except (KeyboardInterrupt, SystemExit):
+            clean_up.pop_all()
+            log.info("Stopped while comparing networks. Add --resume to start the run in %s again.", folder)
+            raise

@@ -1,7 +1,5 @@
 """The choice between the network and the forest, for a table whose run names neither."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -75,17 +73,31 @@ def test_training_on_from_a_forest_names_the_way_out(cli, flag):
     assert result.status == 2
     assert "holds a forest" in result.err
     assert "--network mlp" in result.err
+    assert "as --experiment-dir" in cli(*RUN, "--init-from", "run", "--only-test").err
 
 
-def test_a_comparison_that_is_cut_short_leaves_the_folder_free(monkeypatch):
-    def interrupt(self, task):
-        raise KeyboardInterrupt
+@pytest.mark.parametrize("table", [stripes, plane])
+def test_a_bare_resume_follows_a_stop_during_the_comparison(cli, monkeypatch, table):
+    def stop(self, task):
+        raise SystemExit(130)  # as a signal does
 
+    table()
+    command = *RUN, "--task", "regression", "--test-fraction", 0.3
+    with monkeypatch.context() as patch:
+        patch.setattr(Trials, "run", stop)
+        assert "Add --resume" in cli(*command, "--seed", 1, "--experiment-dir", "run").err
+        assert cli(*command, "--seed", 2, "--experiment-dir", "run", "--resume").status == 130
+    assert "no sound checkpoint" in cli("--experiment-dir", "run", "--only-test").err
+    assert cli("--experiment-dir", "run", "--resume").status == 0
+    assert cli(*command, "--seed", 2, "--experiment-dir", "whole").status == 0
+    assert_same_end("run", "whole")
+
+
+def test_a_refused_command_leaves_the_folder_free_and_a_forest_says_that_it_cannot_pause(cli):
     stripes()
-    monkeypatch.setattr(Trials, "run", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        opened()
-    assert not Path("run").exists()
+    assert cli(*RUN, "--experiment-dir", "run", "--metric", "unknown").status == 2
+    result = cli(*RUN, "--experiment-dir", "run", "--stop-at-step", 5, "--json")
+    assert ("--stop-at-step does not pause it" in result.err, result.json["status"]) == (True, "finished")
 
 
 def test_a_chosen_network_trains_and_resumes_as_a_named_one(cli):

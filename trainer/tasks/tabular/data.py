@@ -196,12 +196,12 @@ class TableTask(SupervisedTask):
         config = config.completed({"table.label": self.preprocessing.labels})
         if self.classes:
             config = config.completed({"data.classes": self.classes})
-        if config.mode.trains:
-            refuse_forest_as_start(config)
-            warn_of_gradient_settings(config)
+        refuse_forest_as_start(config)
         balance = balance_defaults(config) if self.spec.label_kind == "classes" else {}
         network = config.network.name or self._default_network(config)
         config = config.with_defaults(table_defaults(config, network, inputs, rows) | balance)
+        if config.mode.trains:
+            warn_of_gradient_settings(config)
         if self.own_network is not None:
             return config
         return config.completed({"network.args": network_arguments(config, inputs, rows)})

@@ -26,6 +26,8 @@ def warn_of_gradient_settings(config: Config) -> None:
     given = (key for key in SETTINGS if config.origin(key) in ("recipe", "user") and config[key] != Config()[key])
     if keys := [key for key in given if key.startswith(_GRADIENT_SETTINGS)]:
         log.warning("A forest is grown in one step, so these settings do not shape it: %s. %s", ", ".join(keys), _CURE)
+    if config.mode.stop_at_step:
+        log.warning("A forest is grown in one step, so --stop-at-step does not pause it. %s", _CURE)
 
 
 def refuse_forest_as_start(config: Config) -> None:
@@ -34,5 +36,5 @@ def refuse_forest_as_start(config: Config) -> None:
         if run and read_settings(run / CONFIG).get("network.name") == FOREST:
             raise InputError(
                 f"--{SETTINGS[key].spec.flag}: {run} holds a forest, which is fitted in one step "
-                f"and cannot be trained further. {_CURE}"
+                f"and cannot be trained further. {_CURE} To test or use the forest, give its run as --experiment-dir."
             )
