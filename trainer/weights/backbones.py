@@ -28,7 +28,7 @@ def whole_or_backbone_weights(
     whole = match_weights(network, weights, {} if config.network.init_from else config.network.name_map, [])
     if whole.arrays.keys() - backbone:
         whole.tell_of_guesses(weights.path)
-        return _whole(whole, config, str(weights.path))
+        return _whole(whole, backbone, config, str(weights.path))
     if config.mode.tests:
         raise InputError(f"{weights.path} holds no whole {name} to test. Give --pretrained the network's own .params.")
 
@@ -50,9 +50,10 @@ def whole_or_backbone_weights(
     return match.arrays
 
 
-def _whole(match: Match, config: Config, path: str) -> Arrays:
+def _whole(match: Match, backbone: Collection[str], config: Config, path: str) -> Arrays:
     """Only the layers that score the classes may have another shape, and only for training."""
     is_other_network = len(match.problems) > len(match.misfits) or len(match.misfits) > len(match.arrays)
+    is_other_network |= any(name in backbone for name in match.misfits)
     if is_other_network or (match.misfits and config.mode.tests):
         cure = _OTHER_NETWORK if is_other_network else "Name all of its classes, in its order, with --classes FILE."
         raise InputError(

@@ -8,8 +8,8 @@ STRIDES = (32, 16, 8)
 """The side of a cell in pixels, for each level."""
 USUAL_SIDE = 4
 """An object suits the level on which it is this many cells across."""
+CELLS_PER_OBJECT = 9
 
-_CELLS_PER_OBJECT = 9
 _LEAST_SIDE = 1.5  # in cells: a thinner object counts as this wide, so that some cell's middle lies within it
 _COST_OF_AN_OCTAVE = 0.15  # about that of lying 0.4 of the object's side away from its middle
 
@@ -40,7 +40,7 @@ class Cells:
     def _owners(self, boxes: np.ndarray) -> dict[int, int]:
         """The objects take turns to choose their best free cell, so that one does not crowd out another."""
         wishes, owners = [iter(self._suitable(box)) for box in boxes], dict[int, int]()
-        for _ in range(_CELLS_PER_OBJECT):
+        for _ in range(CELLS_PER_OBJECT):
             for number, cells in enumerate(wishes):
                 if (cell := next((cell for cell in cells if cell not in owners), None)) is not None:
                     owners[cell] = number

@@ -12,7 +12,8 @@ Size = tuple[int, int]
 """Height and width."""
 
 LARGEST_LOG_SIZE = 10  # an untrained network's sizes must not overflow
-_CANDIDATES_PER_BOX = 4
+CANDIDATES_PER_BOX = 4
+_FEWEST_CANDIDATES = 400  # the best few may all be of one object
 
 
 class Objects(NamedTuple):
@@ -94,7 +95,7 @@ class Selection(NamedTuple):
 
     @property
     def considered(self) -> int:
-        return _CANDIDATES_PER_BOX * self.max_boxes
+        return max(CANDIDATES_PER_BOX * self.max_boxes, _FEWEST_CANDIDATES)
 
     def __call__(self, F: Any, candidates: Candidates, class_count: int) -> tuple[Any, Any, Any]:
         """Each picture's boxes, scores and labels, from the best down. The rows left over hold -1."""

@@ -6,10 +6,11 @@ from pycocotools.mask import iou
 
 from networks.models.detectors.anchor_free import AnchorFree
 from networks.models.detectors.assignment import Cells
-from networks.models.detectors.detector import Objects
+from networks.models.detectors.detector import Candidates, Objects, Selection
 from tests.support import make
 from tests.tasks.detection.support import layers, nn, rectangles
-from trainer import load_run, mx
+from trainer import InputError, load_run, mx
+from trainer.tasks.detection.defaults import boxes_needed
 
 FRAME = 192, 256
 
@@ -69,6 +70,27 @@ def test_the_loss_is_the_quality_focal_loss_and_the_generalised_iou():
     focal = -(overlap * np.log(score) + (1 - overlap) * np.log(1 - score)) * (score - overlap) ** 2
     uncovered = 2 * 4 * 4 / 20**2
     assert loss.asscalar() / targets["weight"] == pytest.approx(focal + 1 - overlap + uncovered, rel=1e-5)
+
+
+@pytest.mark.parametrize("across", [2, 8])
+def test_suppression_sees_every_object_though_each_fills_nine_candidates(across):
+    starts = np.mgrid[:across, :across].reshape(2, -1).T * 32
+    boxes = np.float32(np.hstack([starts, starts + 30]))
+    targets = Cells((256, 256), len(boxes)).targets(objects(*boxes))
+    scores = targets["classes"] * np.linspace(0.5, 0.9, len(boxes))
+    candidates = Candidates(mx.nd.array(targets["boxes"][None]), mx.nd.array(scores[None]))
+    max_boxes = len(boxes) if across == 2 else boxes_needed([boxes])
+    labels = Selection(max_boxes, AnchorFree.max_overlap)(mx.nd, candidates, len(boxes))[2].asnumpy()
+    assert sorted(labels[labels >= 0]) == list(range(len(boxes)))
+
+
+def test_a_whole_detector_on_another_backbone_is_refused(data):
+    network = small(2)
+    network.initialize()
+    network(mx.nd.ones((1, 1, 64, 64)))  # its first kernel is for grey pictures
+    network.save_parameters("other.params")
+    with pytest.raises(InputError, match=r"does not fit .*conv1"):
+        make(data=data, network=f"{__file__}:small", pretrained="other.params", num_workers=0)
 
 
 def test_it_learns_from_pictures_with_and_without_objects_and_is_exported():

@@ -112,7 +112,8 @@ def test_a_zoo_file_is_tested_whole_and_fine_tuned_for_other_classes(data, cli):
     theirs, _ = ready(model_zoo().get_model(name, pretrained_base=False))
     theirs.save_parameters(file := f"{name}-1234.params")
     flags = "--data", data, "--pretrained", file, "--image-size", 64, "--num-workers", 0, "--only-test", "--json"
-    assert "--classes FILE" in cli(*flags).err
+    assert "--classes FILE" in (refusal := cli(*flags).err)
+    assert "Assumed for these weights: --mean 0.485,0.456,0.406; --std 0.229,0.224,0.225;" in refusal
     Path("classes.txt").write_text("\n".join(["red", "blue", *map(str, range(18))]))
     assert len(cli(*flags, "--classes", "classes.txt").json["details"]["per_class"]) == 20
 

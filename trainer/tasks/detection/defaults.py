@@ -10,6 +10,8 @@ import numpy as np
 from data.boxes import Boxes
 from data.images import ImageSet
 from data.images.placement import Size
+from networks.models.detectors.assignment import CELLS_PER_OBJECT
+from networks.models.detectors.detector import CANDIDATES_PER_BOX
 from trainer.config import Config
 from trainer.tasks.common.annotated import usual_frame
 from trainer.tasks.detection.spec import DEEPER_NETWORK, DEFAULT_NETWORK, DESIGNS
@@ -51,6 +53,11 @@ def _small_side(images: ImageSet, annotations: Sequence[Boxes]) -> float:
     order = sides.argsort()
     say = np.cumsum(1 / np.bincount(labels)[labels[order]])
     return float(sides[order][np.searchsorted(say, _SMALL_SHARE * say[-1])])
+
+
+def boxes_needed(annotations: Sequence[Boxes]) -> int:
+    """Enough that suppression sees each cell of each object in the fullest picture, and so loses no object."""
+    return min(math.ceil(max(map(len, annotations)) * CELLS_PER_OBJECT / CANDIDATES_PER_BOX), 10_000)
 
 
 def training_defaults(config: Config, network: str, frame: Size, images: ImageSet) -> dict[str, Any]:

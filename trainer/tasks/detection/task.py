@@ -26,8 +26,9 @@ from trainer.config import Config
 from trainer.metrics.exhibits import Picture, Samples, Scenes
 from trainer.metrics.sums import Sums
 from trainer.tasks.common.annotated import SCENES_SHOWN, AnnotatedTask, class_colour, side_by_side
+from trainer.tasks.common.old_inputs import assumed_inputs
 from trainer.tasks.detection.coco_inputs import predict_listed
-from trainer.tasks.detection.defaults import default_frame, default_network, training_defaults
+from trainer.tasks.detection.defaults import boxes_needed, default_frame, default_network, training_defaults
 from trainer.tasks.detection.drawing import truth_and_found
 from trainer.tasks.detection.export_check import check_export
 from trainer.tasks.detection.scores import Detections, Scores, score
@@ -79,11 +80,11 @@ class Detection(AnnotatedTask[Boxes]):
         network, size = config.network.name or default_network(config), config.data.image_size
         frame = (size[0], size[1]) if size else default_frame(network, images, annotations)
         defaults = {"network.name": network, **self.input_defaults(images, frame)}
-        if (most := max(map(len, annotations))) > DetectionSettings.max_boxes / 1.5:
-            defaults["detection.max_boxes"] = min(round(1.5 * most), 10_000)
+        if (needed := boxes_needed(annotations)) > DetectionSettings.max_boxes:
+            defaults["detection.max_boxes"] = needed
         if not config.mode.tests:
             return defaults | training_defaults(config, network, frame, images)
-        assumed = [] if size else [f"--image-size {frame[0]},{frame[1]}"]
+        assumed = assumed_inputs(config, defaults)
         assumed += [] if config.data.classes else [f"--classes in the order {abridged(self.data.classes)}"]
         self.assume(assumed)
         return defaults
