@@ -143,7 +143,7 @@ def test_a_launcher_without_a_matching_mpi_is_an_error_not_several_runs():
     Path("mpi4py.py").write_text("raise ImportError('No module named mpi4py')")
     result = finish(start(*TINY, env=under_srun | {"PYTHONPATH": "."}))
     assert result.status == 2
-    assert "pip install 'gluon-train[mpi]'" in result.err
+    assert "pip install" in result.err and "[mpi]" in result.err
 
 
 @pytest.mark.parametrize(("gpus", "dealt"), [([0, 1, 2, 3], [[0, 1], [2, 3]]), ([4, 5], [[4], [5]]), ([0], [[0], [0]])])

@@ -1,13 +1,17 @@
 """Importing libraries that would otherwise drag in, or trip over, other packages."""
 
 import importlib
+import shlex
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from trainer.base.errors import InputError
+
+_ROOT = Path(__file__).resolve().parents[2]
 
 
 def import_extra(module: str, extra: str) -> Any:
@@ -15,7 +19,14 @@ def import_extra(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise InputError(f"This needs {module} ({error}). Install it: pip install 'gluon-train[{extra}]'") from error
+        raise InputError(f"This needs {module} ({error}). {how_to_install(extra)}") from error
+
+
+def how_to_install(extra: str) -> str:
+    """The project is on no index, so pip knows its name only where it is installed. A clone goes by its path."""
+    is_clone = (_ROOT / "train.py").is_file() and (_ROOT / "pyproject.toml").is_file()
+    project = ["--editable", f"{_ROOT}[{extra}]"] if is_clone else [f"gluon-train[{extra}]"]
+    return f"Install it with:\n  {shlex.join([sys.executable, '-m', 'pip', 'install', *project])}"
 
 
 @contextmanager

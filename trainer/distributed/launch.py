@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
 from trainer.base.errors import InputError
+from trainer.base.imports import how_to_install
 
 # Those of Open MPI, of MVAPICH, and of MPICH and Intel MPI.
 _MPI_SIZES = ("OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE")
@@ -40,6 +41,6 @@ def become_launcher(ranks: int, command: Sequence[str]) -> NoReturn:
     """Turn this process into mpiexec, so that its signals reach the ranks and their status is its own."""
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
     if not (launcher := shutil.which("mpiexec", path=path)):
-        raise InputError("--ranks needs MPI's mpiexec. Install it: pip install 'gluon-train[mpi]'")
+        raise InputError(f"--ranks needs MPI's mpiexec. {how_to_install('mpi')}")
     sys.stdout.flush()
     os.execv(launcher, [launcher, "-n", str(ranks), *command])

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support import assert_same_end, blobs_file, digest, records, summary
+from tests.support import ROOT, assert_same_end, blobs_file, digest, records, summary
 from trainer.commands.main import main
 from trainer.tools.sweep import search, worker
 from trainer.tools.sweep.claims import Claim
@@ -203,4 +203,4 @@ def test_without_optuna_it_names_the_extra(cli, monkeypatch):
     for name in [name for name in sys.modules if ".sweep" in name and name.startswith("trainer.")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "optuna", None)
-    assert "gluon-train[sweep]" in cli(*command("lr: [0.1]", 1)).err
+    assert f"{ROOT}[sweep]" in cli(*command("lr: [0.1]", 1)).err
