@@ -37,7 +37,7 @@ def test_the_short_help_is_one_screen_of_real_flags_and_names_every_topic(cli):
     lines = result.out.splitlines()
     assert result.status == 0 and len(lines) <= 36 and max(map(len, lines)) <= WIDTH
     assert "  python train.py --data houses.csv --label price" in lines
-    assert flags_in(result.out) <= _build_parser()._option_string_actions.keys()
+    assert {"--sweep", "--compare"} <= flags_in(result.out) <= _build_parser()._option_string_actions.keys()
     assert {*topics(), "gluoncv"} <= set(re.findall(r"[\w-]+", result.out.partition("TOPIC")[2]))
 
 
@@ -97,6 +97,12 @@ def test_a_wrong_topic_names_the_right_ones(cli):
     result = cli("--help", "optimiser")
     assert (result.status, result.out) == (2, "") and "Did you mean 'optimizer'" in result.err
     assert all(name in result.err for name in (*topics(), "gluoncv", "all"))
+    assert "Did you mean 'sweep'" in cli("--help", "sweeps").err
+
+
+def test_no_setting_has_two_defaults():
+    every = [entry for topic in topics().values() for entry in topic.entries]
+    assert [entry.key for entry in every if entry.default and "default:" in entry.meaning] == []
 
 
 def test_the_program_is_named_so_that_it_can_be_pasted(monkeypatch, tmp_path):

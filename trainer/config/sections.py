@@ -57,10 +57,14 @@ class ModeSettings:
     output: str | None = setting(
         None, "where --predict, --export, --compare or --find-lr writes its result", flag="output", metavar="PATH"
     )
-    compare: tuple[str, ...] = setting((), "show these runs side by side", flag="compare", metavar="RUN")
+    compare: tuple[str, ...] = setting((), "show these runs side by side", flag="compare", metavar="RUN ...")
     find_lr: bool = setting(False, "try a range of learning rates, and suggest one", flag="find-lr")
     sweep: str | None = setting(
-        None, "try the settings that this file lists, and find the best", flag="sweep", metavar="FILE"
+        None,
+        "search for the best settings; each line of this YAML file gives a setting's choices, as in "
+        "optimizer: [adam, sgd], or its range, as in lr: {low: 1e-4, high: 0.1, log: true}",
+        flag="sweep",
+        metavar="FILE",
     )
     trials: int | None = setting(None, "the total number of runs in a sweep (default: 20)", flag="trials", least=1)
     benchmark: bool = setting(False, "time training steps, and write nothing", flag="benchmark")

@@ -1,1 +1,1 @@
-"""Measurements of a training set-up that write no run: the benchmark and the range test."""
+"""Tools that are built on the Trainer: the benchmark, the range test, sweeps and the self-test."""

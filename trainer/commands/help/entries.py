@@ -51,7 +51,9 @@ def entry_of(setting: Setting) -> Entry:
 
 
 def _default(setting: Setting) -> str:
-    """Nothing for a setting that is simply unset or off."""
+    """Nothing for a setting that is simply unset or off, or whose help says what its default is."""
+    if "(default: " in setting.spec.help:
+        return ""
     default = plain(_DEFAULTS[setting.key])
     if default is None or default is False or default in ([], {}, ""):
         return ""

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from trainer.base.errors import unknown_name
+from trainer.base.errors import InputError, unknown_name
 from trainer.commands.gluoncv.aliases import RECIPES, meanings
 from trainer.commands.help.entries import Entry, entry_of
 from trainer.commands.help.topics import Topic, task_topic, topic_of, topic_of_section, topics
@@ -42,6 +42,10 @@ With the --experiment-dir of a run:
   --predict INPUT       predict a file or a folder; --output names the result
   --export onnx|mxnet   write the network for other programs
 
+To find good settings:
+  --sweep FILE          train --trials N runs with the values that FILE lists
+  --compare RUN ...     show runs side by side
+
 --help all shows every flag, --help FLAG one of them, and --help TOPIC these:
 {topics}"""
 
@@ -74,7 +78,9 @@ def help_text(asked: str) -> str:
     for page, topic in pages.items():
         if entries := [entry for entry in topic.entries if entry.usage.split()[0] == f"--{name}"]:
             return f"{_lines(entries)}\n\n--help {page} shows those around it."
-    raise unknown_name("help topic", asked, [*pages, "all"])
+    flags = [setting.spec.flag for setting in SETTINGS.values() if setting.spec.flag]
+    error = unknown_name("help topic", asked, [*pages, *flags, *SETTINGS], list_valid=False)
+    raise InputError(f"{error} The topics are:\n{_wrapped(', '.join([*pages, 'all']), '  ', '  ')}")
 
 
 def _gluoncv() -> Topic:
