@@ -43,7 +43,7 @@ def test_the_saved_settings_repeat_the_run(cli):
 
 def test_with_only_data_it_says_what_it_picked_and_finds_a_folder(cli):
     result = cli("--data", photos("photos"), "--json")
-    assert "Picked for this data: network.name=cnn" in result.err
+    assert "Picked for this data:" in result.err and "  network.name=cnn" in result.err
     assert result.json["metrics"]["val"]["accuracy"] == 1
     assert len(list(Path("experiments/runs").glob("*/summary.json"))) == 1
 

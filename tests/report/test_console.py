@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.support import Scripted, blobs_file, last, make, records, squared_error, summary
-from trainer import mx
+from trainer import Config, mx
+from trainer.report.console import Console
 from trainer.report.epoch_table import WIDTH, Column, EpochTable
 from trainer.report.text import duration
 from trainer.training import epoch_rows
@@ -95,6 +96,34 @@ def test_no_command_is_offered_that_would_fail(cli, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["train.py"])
     text = cli("--data", "hartmann6", "--train-steps", 1, "--no-use-tensorboard", "--experiment-dir", "run").err
     assert commands(text) == [["--experiment-dir", "run", "--only-test"]]
+
+
+def test_a_finished_run_says_so_and_its_test_has_no_top_5_of_three_classes(train, cli):
+    train("--epochs", 1)
+    text = train("--epochs", 1, "--resume")
+    assert "all of its 6 steps already" in text and "at rate" not in text
+    result = cli("--experiment-dir", "run", "--only-test", "--json")
+    assert "balanced accuracy" in result.err and "top-5" not in result.err
+    assert result.json["metrics"]["test"]["top5_accuracy"] == 1
+
+
+def test_on_a_terminal_sentences_break_between_words_and_commands_stay_whole(train, monkeypatch):
+    plain = train("--epochs", 1, "--stop-at-step", 0, folder="a")
+    monkeypatch.setattr(Console, "width", 50)
+    narrow = train("--epochs", 1, "--stop-at-step", 0, folder="b")
+    assert len(commands(narrow)[0]) == 3 and len(narrow.splitlines()) > len(plain.splitlines())
+    assert max(len(line) for line in narrow.splitlines() if not line.startswith(" ")) <= 50
+    assert len(narrow.split()) == len(plain.split())
+
+
+def test_the_picked_settings_fit_80_columns(caplog):
+    caplog.set_level("INFO")
+    picks = {"data.augment": ["resized-crop", "flip"], "data.mean": [0.485] * 3, "network.backbone_lr_scale": 1 / 3}
+    Config().with_defaults(picks)
+    assert caplog.messages[0].splitlines()[1:] == [
+        "  data.augment=[resized-crop, flip]  data.mean=[0.485, 0.485, 0.485]",
+        "  network.backbone_lr_scale=0.333333",
+    ]
 
 
 def test_quiet_shows_nothing(train):

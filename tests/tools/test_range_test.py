@@ -76,7 +76,6 @@ def test_following_the_advice_trains_as_was_tested(cli, name):
     followed = Trainer(load_config("own.yaml", *parse_flags(shlex.split(found["flags"]))[1])).config
     assert followed == tested.replace({"optimizer.lr": found["lr"]})
 
-    dropped = "schedule.name=noam" if name == "translation" else "optimizer.name=adadelta"
-    assert re.search(
-        rf"Not picked, as you gave --lr .*{dropped}", cli("--config", "own.yaml", "--lr", 1, "--summary").err
-    )
+    key, pick = ("schedule.name", "noam") if name == "translation" else ("optimizer.name", "adadelta")
+    text = cli("--config", "own.yaml", "--lr", 1, "--summary").err
+    assert "You set --lr, so" in text and re.search(rf"{key} stays \w+, instead of {pick}", text)

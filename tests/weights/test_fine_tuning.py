@@ -202,7 +202,7 @@ def test_another_hub_model_is_prepared_by_its_own_config(monkeypatch, tmp_path):
 def test_the_log_says_that_a_rate_drops_the_backbones_share(caplog):
     caplog.set_level("INFO")
     assert picked(pretrained=True, lr=0.01).network.backbone_lr_scale == 1
-    assert "Not picked, as you gave --lr (optimizer.lr): network.backbone_lr_scale=0.005, schedule" in caplog.text
+    assert "You set --lr, so" in caplog.text and "network.backbone_lr_scale stays 1, instead of 0.005" in caplog.text
     assert picked(pretrained=True, backbone_lr_scale=0.1).optimizer.lr == 0.02
 
 

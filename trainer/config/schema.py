@@ -1,7 +1,6 @@
 """`Config`, and the index of its settings by dotted key."""
 
 import dataclasses
-import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from data.tfrecords.settings import RecordSettings
 from networks.catalog import is_symbol_file
 from trainer.base.settings import Spec, convert_field, field_types, plain, setting, spec_of
 from trainer.base.user_code import is_reference
+from trainer.config.picks import log_not_picked, log_picked
 from trainer.config.sections import (
     DataSettings,
     DeviceSettings,
@@ -22,8 +22,6 @@ from trainer.config.sections import (
 )
 from trainer.optim.settings import OptimizerSettings, ScheduleSettings, SparsitySettings, UpdateSettings
 from trainer.tasks import SPECS, find_spec
-
-log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -115,18 +113,15 @@ class Config:
             related = [other for other in self.origins if _is_among(other, subject)]
             return [other for other in related if self[other] is not None]
 
-        def listed(keys: Iterable[str]) -> str:
-            return ", ".join(f"{key}={plain(defaults[key])}" for key in keys)
-
         if taken := {key: value for key, value in defaults.items() if not closed_by(key)}:
-            log.info("Picked for this data: %s", listed(taken))
+            log_picked(taken)
         # A length in steps plainly replaces one in epochs. That a rate drops a schedule needs saying.
         dropped = [
             key for key in defaults if key not in {*taken, *self.origins, *_LENGTH_KEYS} and self[key] != defaults[key]
         ]
         if dropped:
-            causes = dict.fromkeys(SETTINGS[other].title for key in dropped for other in closed_by(key))
-            log.info("Not picked, as you gave %s: %s", " and ".join(causes), listed(dropped))
+            causes = dict.fromkeys(SETTINGS[other].name for key in dropped for other in closed_by(key))
+            log_not_picked(list(causes), {key: (self[key], defaults[key]) for key in dropped})
         return self.replace(taken, "data")
 
     def saved_form(self) -> dict[str, Any]:
@@ -180,6 +175,11 @@ class Setting:
     @property
     def feature(self) -> str | None:
         return self.spec.feature or spec_of(Config.__dataclass_fields__[self.key.partition(".")[0]]).feature
+
+    @property
+    def name(self) -> str:
+        """As the user would write it."""
+        return f"--{self.spec.flag}" if self.spec.flag else self.key
 
     @property
     def title(self) -> str:

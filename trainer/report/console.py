@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -17,6 +18,8 @@ from trainer.base.writing import GrowingFile
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+WIDTH = 100
+
 _LOGGERS = ("trainer", "networks", "data")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _STEP_LINE = re.compile(rb"\S+ \S+ step (\d+) ")
@@ -28,15 +31,22 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
+def wrapped(text: str, width: int) -> str:
+    """Break sentences between words. An indented line is a command or part of a table, and stays whole."""
+    wrapper = textwrap.TextWrapper(width, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False)
+    return "\n".join(line if line.startswith(" ") else wrapper.fill(line) for line in text.split("\n"))
+
+
 class Console(logging.Handler):
     """Holds the lines for `train.log` until there is a folder for them."""
 
-    def __init__(self, quiet: bool, mute: bool = False) -> None:
-        """`quiet` shows only warnings; `mute` nothing."""
+    def __init__(self, quiet: bool, mute: bool = False, warns_once: bool = False) -> None:
+        """`quiet` shows only warnings; `mute` nothing. `warns_once` also holds for consoles that listen inside it."""
         super().__init__(logging.CRITICAL + 1 if mute else logging.NOTSET)
         self.is_quiet = quiet or mute
         self._waiting: list[str] = []
         self._noticed: set[str] = set()
+        self._warned: set[str] | None = set() if warns_once else None
         self._file: GrowingFile | None = None
         self._bar: Progress | None = None
         self._drawn_at = 0.0
@@ -59,6 +69,8 @@ class Console(logging.Handler):
         for outer in loggers[0].handlers:
             if isinstance(outer, Console) and outer is not self:
                 self._waiting[:0] = outer.hand_over()
+                if self._warned is None:
+                    self._warned = outer._warned  # noqa: SLF001
         before = [(logger.handlers, logger.level, logger.propagate) for logger in loggers]
         for logger in loggers:
             logger.handlers = [*(handler for handler in logger.handlers if not isinstance(handler, Console)), self]
@@ -136,8 +148,9 @@ class Console(logging.Handler):
             self._noticed.add(text)
         elif record.levelno >= logging.WARNING:
             text = f"{record.levelname.lower()}: {text}"
-        if (record.levelno >= logging.WARNING or not self.is_quiet) and not getattr(record, "file_only", False):
-            self._show(text)
+        is_wanted = self._is_new_warning(text) if record.levelno >= logging.WARNING else not self.is_quiet
+        if is_wanted and not getattr(record, "file_only", False):
+            self._show(wrapped(text, min(self.width, WIDTH)) if self.width < sys.maxsize else text)
         line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n"
         if self._file:
             self._write(line)
@@ -148,6 +161,13 @@ class Console(logging.Handler):
         """Put `text` on the console alone, and not into the log."""
         if not self.is_quiet:
             self._show(text)
+
+    def _is_new_warning(self, text: str) -> bool:
+        if self._warned is None:
+            return True
+        is_new = text not in self._warned
+        self._warned.add(text)
+        return is_new
 
     def _show(self, text: str) -> None:
         if self._bar:

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from trainer.report.console import printable
+from trainer.report.console import WIDTH, printable
 from trainer.report.text import label, metric_text
 
-WIDTH = 100
 FIGURE_WIDTH = 8
 _LONGEST_TITLE = 20
 _GAP = "  "

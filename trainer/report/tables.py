@@ -10,7 +10,7 @@ from networks.structure import own_names
 from trainer.base.internals import children
 from trainer.optim.assembly import Variable
 from trainer.report.summary import Summary
-from trainer.report.text import cell, label, number, table
+from trainer.report.text import cell, is_worth_showing, label, number, table
 
 _WIDEST_MATRIX = 30
 _MISTAKES_SHOWN = 20
@@ -19,9 +19,10 @@ _MISTAKES_SHOWN = 20
 def test_report(summary: Summary) -> str:
     split = summary.details["split"]
     weights = f" with {summary.best['checkpoint']}" if summary.best else ""
+    metrics = {name: value for name, value in summary.metrics[split].items() if is_worth_showing(name, summary.classes)}
     parts = [
         f"Scored {summary.samples[split]} {split} samples{weights}",
-        table([[label(name), number(name, value)] for name, value in summary.metrics[split].items()]),
+        table([[label(name), number(name, value)] for name, value in metrics.items()]),
     ]
     exhibits = summary.exhibits
     if values := exhibits.values:

@@ -201,7 +201,9 @@ class Reporter:
         samples = ", ".join(f"{count:,} {split}" for split, count in state.data["samples"].items() if count)
         name = (config.data.kind and config.network.name) or config.task_name  # a user's task need not read --network
         log.info("Training %s on %s samples, into %s", name, samples, folder)
-        if state.optimizer.groups:
+        if state.step and state.step >= self._total_steps:
+            log.info("It has taken all of its %s already.", counted(self._total_steps, "step"))
+        elif state.optimizer.groups:
             ranks = f", in each of {environment['ranks']} ranks" if environment["ranks"] > 1 else ""
             rate = next(iter(state.optimizer.rates().values()))
             base = "" if rate == config.optimizer.lr else f" from --lr {config.optimizer.lr:g}, at step {state.step}"
