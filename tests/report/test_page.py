@@ -178,3 +178,10 @@ def test_in_a_browser_as_narrow_as_a_phone():
         "firstClass": TAG,
         "tip": "validation 0.75 at step 20",
     }
+
+
+def test_abbreviations_are_written_as_the_field_writes_them():
+    add_records(range(1, 21), miou=0.5, mean_ap=0.5, **{"accuracy/map": 0.5})
+    report().write(summary())
+    assert {"mIoU", "Mean AP", "Accuracy/map"} <= set(re.findall("<h3>([^<]*)", page()))
+    assert "::first-letter" not in page()

@@ -22,7 +22,7 @@ from trainer.report.page import markup
 from trainer.report.page.charts import Series, chart, key
 from trainer.report.page.history import History
 from trainer.report.page.report import SPLIT_TITLES, best_step, falls
-from trainer.report.text import label, number, setting_text
+from trainer.report.text import label, number, page_label, setting_text
 
 _SUMMARY_KEYS = ("status", "task", "global_step", "metrics", "best")
 _DEFAULTS = Config()
@@ -169,7 +169,7 @@ class Comparison:
                 if (points := curves[name][split].points)
             ]
             if series:
-                title = label(name) if name == "lr" else f"{SPLIT_TITLES[split]} {label(name)}"
+                title = label(name) if name == "lr" else f"{SPLIT_TITLES[split]} {page_label(name)}"
                 charts.append(chart(title, series, falls=falls(name, self._directions())))
         return charts
 

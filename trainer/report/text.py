@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +10,10 @@ from trainer.report.console import printable
 
 _LONGEST_LIST = 20
 _LABELS = {"top5_accuracy": "top-5 accuracy", "step_ms": "ms per step", "lr": "learning rate"}
+_ABBREVIATIONS = {
+    **{word.lower(): word for word in ("AP", "AUC", "BLEU", "F1", "IoU", "MAE", "mAP", "mAP50", "mIoU", "MSE", "RMSE")},
+    "r2": "R²",
+}
 
 
 def number(name: str, value: float) -> str:
@@ -53,6 +58,17 @@ def repeats_loss(metric: str, metrics: Mapping[str, float]) -> bool:
 
 def label(name: str) -> str:
     return _LABELS.get(name, name.replace("_", " "))
+
+
+def page_label(name: str) -> str:
+    """With abbreviations as the field writes them. The console keeps the spelling that --best-metric takes."""
+    metric, slash, head = label(name).partition("/")
+    return re.sub(r"\w+", lambda word: _ABBREVIATIONS.get(word[0], word[0]), metric) + slash + head
+
+
+def capitalised(title: str) -> str:
+    """A first word such as mIoU stays as it is."""
+    return title[0].upper() + title[1:] if re.split("[ /]", title)[0].islower() else title
 
 
 def cell(value: Any) -> str:

@@ -12,7 +12,7 @@ from trainer.report.page.charts import COLOURS, Series, chart
 from trainer.report.page.findings import Finding, image_url
 from trainer.report.page.history import Point
 from trainer.report.page.markup import Markup, card, folded, grid, table, tag
-from trainer.report.text import cell, label
+from trainer.report.text import capitalised, cell, page_label
 
 _WIDEST_MATRIX = 20
 _ROWS_IN_VIEW = 20
@@ -28,7 +28,7 @@ def finding_cards(finding: Finding, classes: Sequence[str]) -> Markup | None:
         cards.append(_class_table(name, rows, bars) if bars else card(_title(name), _long_table(rows)))
     cards += [part for title, curves in finding.curves.items() for part in _curves(title, curves)]
     if finding.values:
-        pairs = ([label(name), cell(value)] for name, value in finding.values.items())
+        pairs = ([page_label(name), cell(value)] for name, value in finding.values.items())
         cards.append(card("Details", table((), pairs, "pairs")))
     cards += [_gallery(title, pictures) for title, pictures in finding.pictures.items() if pictures]
     cards += [_scenes(title, **shown) for title, shown in finding.scenes.items() if shown["pictures"]]
@@ -37,7 +37,7 @@ def finding_cards(finding: Finding, classes: Sequence[str]) -> Markup | None:
 
 
 def _title(name: str) -> str:
-    return label(name)[:1].upper() + label(name)[1:]
+    return capitalised(page_label(name))
 
 
 def _confusion(pairs: list[list[int]], classes: Sequence[str]) -> list[Markup]:
@@ -89,7 +89,7 @@ def _class_table(name: str, rows: list[dict[str, Any]], bars: Sequence[str]) -> 
     if is_long := len(rows) > _ROWS_IN_VIEW:
         rows = sorted(rows, key=lambda row: (row[bars[-1]] is None, row[bars[-1]]))
     shown = [row | {key: bar(row[key]) for key in bars if key in row} for row in rows[:_MOST_ROWS]]
-    note = f"The lowest {label(bars[-1])} first, of {len(rows):,} classes." if is_long else None
+    note = f"The lowest {page_label(bars[-1])} first, of {len(rows):,} classes." if is_long else None
     return card(_title(name), _long_table(shown), note=note, wide=is_long)
 
 
@@ -99,7 +99,10 @@ def _long_table(rows: list[dict[str, Any]], kind: str = "figures") -> list[Marku
         return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
 
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    header, cells = list(map(label, columns)), [[shown(row.get(key)) for key in columns] for row in rows[:_MOST_ROWS]]
+    header, cells = (
+        list(map(page_label, columns)),
+        [[shown(row.get(key)) for key in columns] for row in rows[:_MOST_ROWS]],
+    )
     rest = cells[_ROWS_IN_VIEW:]
     more = [folded(f"{len(rest):,} more", table(header, rest, kind))] if rest else []
     return [table(header, cells[:_ROWS_IN_VIEW], kind), *more]

@@ -8,6 +8,7 @@ from typing import Literal
 
 from trainer.report.page.history import Point
 from trainer.report.page.markup import Markup, tag
+from trainer.report.text import capitalised
 
 COLOURS = 8
 _MOST_DOTS = 30
@@ -98,7 +99,9 @@ def chart(
     legend = tag("div", [key(line.name, line.colour) for line in series if line.name], class_="legend")
     scale = tag("small", " log scale") if y.is_log else None
     plot = tag("svg", parts, role="img", aria_label=f"{title} by {x_name}", data_x=x_name)
-    return tag("figure", tag("figcaption", tag("h3", title, scale), legend), tag("div", plot), class_="card chart")
+    return tag(
+        "figure", tag("figcaption", tag("h3", capitalised(title), scale), legend), tag("div", plot), class_="card chart"
+    )
 
 
 def key(name: str, colour: int) -> Markup:

@@ -20,7 +20,7 @@ from trainer.report.page.findings import Finding, Findings
 from trainer.report.page.history import History, Point
 from trainer.report.page.markup import Markup, card, document, folded, grid, section, table, tag
 from trainer.report.summary import Summary
-from trainer.report.text import is_worth_showing, label, number, setting_text
+from trainer.report.text import capitalised, is_worth_showing, number, page_label, setting_text
 
 SPLIT_TITLES = {"train": "training", "val": "validation", "test": "test"}
 
@@ -92,7 +92,9 @@ def _finding_to_show(findings: list[Finding], summary: Summary, best: int | None
 
 def _headline(summary: Summary, history: History, best: int | None) -> Markup:
     def tile(name: str, value: str, remark: str) -> Markup:
-        return tag("div", tag("span", name), tag("strong", value), tag("small", remark), class_="card tile")
+        return tag(
+            "div", tag("span", capitalised(name)), tag("strong", value), tag("small", remark), class_="card tile"
+        )
 
     def figure(name: str, value: float | None) -> str:
         return "-" if value is None else f"{value:.2%}" if "accuracy" in name else number(name, value)
@@ -101,7 +103,7 @@ def _headline(summary: Summary, history: History, best: int | None) -> Markup:
     for split in "test", "val":
         if metric in (values := summary.metrics.get(split, {})):
             remark = f"on {summary.samples[split]:,} samples"
-            tiles.append(tile(f"{SPLIT_TITLES[split]} {label(metric)}", figure(metric, values[metric]), remark))
+            tiles.append(tile(f"{SPLIT_TITLES[split]} {page_label(metric)}", figure(metric, values[metric]), remark))
     if summary.best and best is not None:
         how = "chosen on validation data" if summary.best["selected_on"] == "val" else "the last: none was validated"
         tiles.append(tile("best checkpoint", f"step {best:,}", how))
@@ -129,7 +131,7 @@ def _charts(summary: Summary, history: History, best: int | None, directions: Di
     names = sorted(series, key=lambda name: name in _OF_THE_UPDATE)
     return {
         name: chart(
-            label(name), series[name], mark=None if name in _OF_THE_UPDATE else mark, falls=falls(name, directions)
+            page_label(name), series[name], mark=None if name in _OF_THE_UPDATE else mark, falls=falls(name, directions)
         )
         for name in names[:_MOST_CHARTS]
         if any(len(line.points) > 1 for line in series[name])
@@ -155,7 +157,7 @@ def _results(summary: Summary) -> Markup | None:
         ]
         for split, values in summary.metrics.items()
     ]
-    return card(None, table(["best checkpoint", *map(label, dict.fromkeys(names))], rows)) if rows else None
+    return card(None, table(["best checkpoint", *map(page_label, dict.fromkeys(names))], rows)) if rows else None
 
 
 def _settings(config: Config) -> Markup:
@@ -170,5 +172,6 @@ def _settings(config: Config) -> Markup:
 
 def _environment(environment: Mapping[str, Any]) -> Markup:
     return card(
-        "Environment", table((), ([label(key), setting_text(value)] for key, value in environment.items()), "pairs")
+        "Environment",
+        table((), ([page_label(key), setting_text(value)] for key, value in environment.items()), "pairs"),
     )

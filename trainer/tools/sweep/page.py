@@ -6,7 +6,7 @@ from trainer.base.run_folder import CONFIG, PAGE
 from trainer.report.page.charts import COLOURS, Axis, Series, chart
 from trainer.report.page.history import Point
 from trainer.report.page.markup import Markup, card, document, grid, section, table, tag
-from trainer.report.text import label, setting_text
+from trainer.report.text import capitalised, page_label, setting_text
 from trainer.tools.sweep.folder import Trial
 from trainer.tools.sweep.results import Results
 from trainer.tools.sweep.search import TRIALS_FOR_IMPORTANCE, importances
@@ -18,7 +18,7 @@ _NAMED_CURVES = 5
 
 def sweep_page(results: Results, title: str) -> str:
     sweep = results.sweep
-    goal = f"{'lowest' if sweep.direction == 'min' else 'highest'} validation {label(sweep.metric)}"
+    goal = f"{'lowest' if sweep.direction == 'min' else 'highest'} validation {page_label(sweep.metric)}"
     by_setting = [
         _choices(results, name, values) if isinstance(values, Choices) else _range(results, name, values)
         for name, values in sweep.space.items()
@@ -38,13 +38,17 @@ def sweep_page(results: Results, title: str) -> str:
 
 def _headline(results: Results) -> Markup:
     def tile(name: str, value: object, remark: str) -> Markup:
-        return tag("div", tag("span", name), tag("strong", value), tag("small", remark), class_="card tile")
+        return tag(
+            "div", tag("span", capitalised(name)), tag("strong", value), tag("small", remark), class_="card tile"
+        )
 
     metric, tiles = results.sweep.metric, []
     if best := results.best:
-        tiles.append(tile(f"validation {label(metric)}", results.value_text(best.value), "the best trial's"))
+        tiles.append(tile(f"validation {page_label(metric)}", results.value_text(best.value), "the best trial's"))
         if best.test:
-            tiles.append(tile(f"test {label(metric)}", results.value_text(best.test.get(metric)), "of the winner only"))
+            tiles.append(
+                tile(f"test {page_label(metric)}", results.value_text(best.test.get(metric)), "of the winner only")
+            )
         tiles.append(tile("best trial", _link(best), f"{best.name}/{CONFIG} repeats it"))
     tiles.append(tile("trials", f"{len(results.trials):,}", results.counts))
     return tag("div", tiles, class_="tiles")
@@ -76,7 +80,7 @@ def _progress(results: Results) -> Markup | None:
             best_so_far.append(Point.at(trial.number, min(values, key=sweep.cost)))
     dots = _dots(results, {trial.number: trial.number for trial in results.trials})
     series = [Series("best so far", best_so_far, 1), *dots]
-    return chart(f"validation {label(sweep.metric)} by trial", series, "trial", falls=sweep.direction == "min")
+    return chart(f"validation {page_label(sweep.metric)} by trial", series, "trial", falls=sweep.direction == "min")
 
 
 def _curves(results: Results) -> Markup | None:
@@ -87,7 +91,7 @@ def _curves(results: Results) -> Markup | None:
     if not series:
         return None
     series.sort(key=lambda line: line.style != "faint")  # the named ones are drawn on top
-    title, falls = f"validation {label(results.sweep.metric)} during training", results.sweep.direction == "min"
+    title, falls = f"validation {page_label(results.sweep.metric)} during training", results.sweep.direction == "min"
     return chart(title, series, "% of its length", falls=falls)
 
 
@@ -108,7 +112,7 @@ def _importances(results: Results) -> Markup | None:
 def _range(results: Results, name: str, span: Range) -> Markup:
     if not (series := _dots(results, {trial.number: trial.settings[name] for trial in results.trials})):
         return card(name, note=describe_values(span))
-    axis, metric = Axis.over(span.low, span.high, span.log, span.is_whole), label(results.sweep.metric)
+    axis, metric = Axis.over(span.low, span.high, span.log, span.is_whole), page_label(results.sweep.metric)
     return chart(f"{metric} by {name}", series, name, falls=results.sweep.direction == "min", x_axis=axis)
 
 
@@ -119,7 +123,7 @@ def _choices(results: Results, name: str, choices: Choices) -> Markup:
         values = [trial.value for trial in trials if trial.status == "finished" and trial.value is not None]
         scores = (values[0], statistics.median(values)) if values else (None, None)
         rows.append([setting_text(choice), len(trials), len(values), *map(results.value_text, scores)])
-    title = f"{label(results.sweep.metric).capitalize()} by {name}"
+    title = capitalised(f"{page_label(results.sweep.metric)} by {name}")
     return card(title, table(["", "trials", "finished", "best", "median"], rows))
 
 
@@ -130,6 +134,6 @@ def _trials(results: Results) -> Markup:
         value = results.value_text(trial.value)
         settings = results.setting_texts(trial)
         rows.append([_link(trial), status, tag("b", value) if trial is best else value, *settings])
-    header = ["run", "status", f"validation {label(results.sweep.metric)}", *results.sweep.space]
+    header = ["run", "status", f"validation {page_label(results.sweep.metric)}", *results.sweep.space]
     errors = [tag("p", f"{t.name} {t.status}: {t.error}", class_="note") for t in results.trials if t.error]
     return card(None, table(header, rows), errors)
