@@ -60,3 +60,11 @@ def test_a_best_is_starred_only_among_runs_on_the_same_data_and_metric(cli, runs
     assert "*" not in cli("--compare", "runs/slow", "runs/other-data").out
     accuracy, loss = cli("--compare", "runs/slow", "runs/other-loss").out.splitlines()[2].split()[-2:]
     assert accuracy.endswith("*") and not loss.endswith("*")
+
+
+def test_it_fits_the_terminal_and_leaves_out_what_only_one_task_uses(cli, runs, monkeypatch):
+    cli("--data", "hartmann6", "--train-steps", 1, "--no-use-tensorboard", "--experiment-dir", "runs/points")
+    monkeypatch.setenv("COLUMNS", "70")
+    text = cli("--compare", "runs").out
+    assert max(map(len, text.splitlines())) <= 70 and len(re.findall("^slow ", text, re.M)) > 1
+    assert "test loss" in text and "optimizer.lr" in text and "distillation" not in text

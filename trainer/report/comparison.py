@@ -15,6 +15,7 @@ from trainer.base.settings import plain
 from trainer.base.user_code import is_reference, split_reference
 from trainer.config import Config
 from trainer.config.saved import read_saved_settings
+from trainer.config.schema import SETTINGS
 from trainer.config.scoring import is_built_in, settings_behind
 from trainer.metrics.directions import Directions, direction_of
 from trainer.report import text
@@ -83,11 +84,11 @@ class Comparison:
             [run.name, *(f"{cell}{'*' if is_best else ' '}" for cell, is_best in row)]
             for run, row in zip(self.runs, rows, strict=True)
         ]
-        parts = [text.table([["run", *(f"{name} " for name in header)], *results], text_columns=2)]
+        parts = [text.fitted_table([["run", *(f"{name} " for name in header)], *results], text_columns=2)]
         if any(is_best for row in rows for _, is_best in row):
             parts[0] += "\n* the best among the runs with the same data and metric"
         settings = [["setting", *(run.name for run in self.runs)], *self._settings()]
-        parts.append(text.table(settings, len(self.runs) + 1) if settings[1:] else "No setting differs.")
+        parts.append(text.fitted_table(settings, len(self.runs) + 1) if settings[1:] else "No setting differs.")
         return "\n\n".join(parts)
 
     def as_page(self) -> str:
@@ -154,7 +155,14 @@ class Comparison:
         return cells if rivals else []
 
     def _settings(self) -> list[list[str]]:
-        return [[name, *map(setting_text, values)] for name, values in self.differences().items()]
+        """A run saves no setting that its task does not use. That is no difference from a run with the default."""
+
+        def differs(key: str) -> bool:
+            default = plain(_DEFAULTS[key]) if key in SETTINGS else None
+            first, *others = (run.settings.get(key, default) for run in self.runs)
+            return any(value != first for value in others)
+
+        return [[key, *map(setting_text, values)] for key, values in self.differences().items() if differs(key)]
 
     def _charts(self) -> list[markup.Markup]:
         histories = [History(run.folder / METRICS).update().curves for run in self.runs]

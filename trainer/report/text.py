@@ -3,10 +3,11 @@
 import math
 import os
 import re
+import shutil
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from trainer.report.console import printable
+from trainer.report.console import WIDTH, printable
 
 _LONGEST_LIST = 20
 _LABELS = {"top5_accuracy": "top-5 accuracy", "step_ms": "ms per step", "lr": "learning rate"}
@@ -104,3 +105,19 @@ def table(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
         ).rstrip()
         for row in cells
     )
+
+
+def fitted_table(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
+    """Columns that do not fit the terminal go on in another table below, which repeats the first column."""
+    width = min(shutil.get_terminal_size((WIDTH, 0)).columns, WIDTH)
+
+    def part(columns: Sequence[int]) -> str:
+        own = [0, *columns]
+        return table([[row[column] for column in own] for row in rows], sum(column < text_columns for column in own))
+
+    groups: list[list[int]] = [[]]
+    for column in range(1, len(rows[0])):
+        if groups[-1] and max(map(len, part([*groups[-1], column]).splitlines())) > width:
+            groups.append([])
+        groups[-1].append(column)
+    return "\n\n".join(map(part, groups))

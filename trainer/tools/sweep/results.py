@@ -7,7 +7,7 @@ from typing import Any
 
 from trainer.base.run_folder import CONFIG, PAGE
 from trainer.base.writing import strict_json
-from trainer.report.text import label, number, setting_text, table
+from trainer.report.text import fitted_table, label, number, setting_text
 from trainer.tools.sweep.folder import Sweep, Trial
 
 _ORDER = ("finished", "pruned", "diverged", "failed", "running", "interrupted")
@@ -56,7 +56,7 @@ class Results:
             [trial.name, trial.status, self.value_text(trial.value), *self.setting_texts(trial)]
             for trial in self.ranked[:_ROWS_SHOWN]
         ]
-        lines = [table([["run", "status", f"val {metric}", *sweep.space], *rows], text_columns=2), ""]
+        lines = [fitted_table([["run", "status", f"val {metric}", *sweep.space], *rows], text_columns=2), ""]
         is_exhausted = len(self.trials) < sweep.trial_count
         lines.append(f"Trials: {self.counts}.{' There are no other settings to try.' * is_exhausted}")
         if best := self.best:
