@@ -2,6 +2,7 @@
 
 import importlib.util
 import shlex
+from pathlib import Path
 
 from trainer.commands.program import program
 from trainer.report.summary import Status
@@ -10,10 +11,14 @@ from trainer.tasks.task import Task
 from trainer.trainer import Trainer
 
 
+def command_for(folder: Path) -> str:
+    """How every command for the run or the sweep in `folder` starts."""
+    path = f"./{folder}" if str(folder).startswith(("-", "~")) else str(folder)
+    return f"  {program()} --experiment-dir {shlex.quote(path)}"
+
+
 def next_steps(trainer: Trainer, status: Status) -> str:
-    folder = str(trainer.folder)
-    folder = f"./{folder}" if folder.startswith(("-", "~")) else folder
-    run = f"  {program()} --experiment-dir {shlex.quote(folder)}"
+    run = command_for(trainer.folder)
     if status != "finished":
         ranks = trainer.config.mode.ranks
         launcher = ", under the same launcher" if trainer.world.size > 1 and not ranks else ""

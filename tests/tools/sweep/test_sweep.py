@@ -12,7 +12,7 @@ from trainer.commands.main import main
 from trainer.tools.sweep import search, worker
 from trainer.tools.sweep.claims import Claim
 from trainer.tools.sweep.folder import SweepFolder
-from trainer.tools.sweep.training import TrialRun
+from trainer.tools.sweep.training import MOST_KILLS, TrialRun
 
 SMALL = ["--network", "mlp", "--set", "network.args.hidden=[8]", "--no-use-tensorboard", "--no-tuned", "--epochs", "3"]
 
@@ -102,6 +102,42 @@ def test_killed_again_and_again_it_ends_as_the_unbroken_sweep(cli, unbroken, mon
     assert "Resuming from" in Path("sweep/trial-000/train.log").read_text()
 
 
+def test_a_trial_that_is_killed_every_time_fails_and_the_sweep_goes_on(cli, monkeypatch):
+    class Killed(BaseException):
+        pass
+
+    write_trial = SweepFolder.write_trial
+
+    def die(run, trainer, step):
+        if trainer.folder.name == "trial-000":
+            raise Killed
+
+    def write_unless_dying(folder, trial):
+        if trial.status != "interrupted":
+            write_trial(folder, trial)
+
+    monkeypatch.setattr(TrialRun, "on_step", die)
+    monkeypatch.setattr(SweepFolder, "write_trial", write_unless_dying)
+    arguments = [*command("lr: [0.1, 0.01]", 2), "--resume"]
+    for _ in range(MOST_KILLS):
+        with pytest.raises(Killed):
+            cli(*arguments)
+    killed, other = cli(*arguments).json["trials"]
+    assert (killed["status"], other["status"]) == ("failed", "finished") and "killed 3 times" in killed["error"]
+
+
+def test_a_warning_about_the_data_is_shown_once_and_logged_by_every_trial(cli):
+    Path("net.py").write_text(
+        "import logging\n"
+        "from mxnet.gluon import nn\n"
+        "def make(outputs, hidden):\n"
+        "    logging.getLogger('data').warning('an odd file')\n"
+        "    return nn.Dense(outputs)\n"
+    )
+    result = cli(*(each.replace("mlp", "net.py:make") for each in command("lr: [0.1, 0.01]", 2)))
+    assert result.err.count("an odd file") == 1 and "an odd file" in Path("sweep/trial-001/train.log").read_text()
+
+
 def test_a_finished_sweep_trains_nothing_and_refuses_other_settings(cli, unbroken):
     shutil.copytree(unbroken, "sweep")
     before = digest("sweep/trial-000")
@@ -123,8 +159,10 @@ def test_a_signal_stops_the_sweep_even_when_it_is_too_late_to_stop_the_run(cli, 
 
     hooks = {"on_step": lambda *arguments: signal.raise_signal(signal.SIGTERM), "on_record": on_record}
     monkeypatch.setattr(TrialRun, moment, hooks[moment])
+    monkeypatch.setattr(sys, "argv", ["train.py"])
     result = cli(*command("lr: [0.1, 0.01]", 2))
     assert result.status == 128 + signal.SIGTERM and result.json["status"] == "interrupted"
+    assert "train.py --experiment-dir sweep --resume" in result.err
     assert [trial["status"] for trial in result.json["trials"]] == [
         "interrupted" if moment == "on_step" else "finished"
     ]

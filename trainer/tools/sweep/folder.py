@@ -58,6 +58,10 @@ class Trial:
     error: str | None = None
     test: dict[str, float] | None = None
     """None until it has won and been tested. Empty if there is no test split."""
+    first_step: int = 0
+    """The step from which it last started."""
+    starts: int = 0
+    """How often it has started from `first_step` since it last stopped in good order."""
 
     @property
     def name(self) -> str:

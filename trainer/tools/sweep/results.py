@@ -50,7 +50,8 @@ class Results:
         about = {"format": 1, "status": self.status, "metric": self.sweep.metric, "direction": self.sweep.direction}
         return strict_json({**about, "trials": list(map(_entry, self.trials)), "best": best}, indent=2)
 
-    def as_text(self, folder: Path) -> str:
+    def as_text(self, folder: Path, program: str) -> str:
+        """`program` starts the command that repeats the winner."""
         sweep, metric = self.sweep, label(self.sweep.metric)
         rows = [
             [trial.name, trial.status, self.value_text(trial.value), *self.setting_texts(trial)]
@@ -60,9 +61,11 @@ class Results:
         is_exhausted = len(self.trials) < sweep.trial_count
         lines.append(f"Trials: {self.counts}.{' There are no other settings to try.' * is_exhausted}")
         if best := self.best:
-            test = f", test {self.value_text(best.test.get(sweep.metric))}" if best.test else ""
+            test = (
+                f", test {self.value_text(best.test.get(sweep.metric))}" if best.test else ". There is no test split."
+            )
             lines.append(f"Best: {best.name}, with validation {metric} {self.value_text(best.value)}{test}")
-            lines.append(f"To repeat it: --config {shlex.quote(str(folder / best.name / CONFIG))}")
+            lines.append(f"To repeat it:\n  {program} --config {shlex.quote(str(folder / best.name / CONFIG))}")
         return "\n".join([*lines, f"Report: {folder / PAGE}"])
 
 

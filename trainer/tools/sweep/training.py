@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from trainer.base.errors import InputError, describe
+from trainer.base.errors import InputError, TrainerError, describe
 from trainer.base.run_folder import CONFIG, has_checkpoint
 from trainer.checkpoints.store import CheckpointStore
 from trainer.config import load_config
@@ -19,6 +19,8 @@ from trainer.training.callbacks import Callback
 from trainer.training.divergence import DivergedError
 from trainer.training.summaries import saved_status
 
+MOST_KILLS = 3  # with no new checkpoint in between
+
 
 class TrialRun(Callback):
     """It fills in `trial`. An error that is not the trial's own fault is raised, and leaves the trial to resume."""
@@ -31,17 +33,30 @@ class TrialRun(Callback):
         self._path = folder.path / trial.name
         self._trainer: Trainer | None = None
         self._loss: float | None = None
-        self._first_step, self._started = 0, time.monotonic()
+        self._started = time.monotonic()
 
     @property
     def late_signal(self) -> int:
         """A signal that came too late to stop the run. It must still stop the sweep."""
         return self._trainer.received_signal if self._trainer else 0
 
-    def train(self) -> None:
+    def start(self) -> None:
+        """Record the start beforehand, since a process that the system kills can record nothing."""
         trial, store = self._trial, CheckpointStore(self._path)
-        self._first_step = max((manifest["step"] for manifest in store.manifests().values()), default=0)
-        trial.curve = [score for score in trial.curve if score.step <= self._first_step]
+        step = max((manifest["step"] for manifest in store.manifests().values()), default=0)
+        trial.starts = trial.starts + 1 if step == trial.first_step else 1
+        trial.status, trial.first_step = "running", step
+        trial.curve = [score for score in trial.curve if score.step <= step]
+        self._folder.write_trial(trial)
+
+    def train(self) -> None:
+        trial = self._trial
+        if trial.starts > MOST_KILLS:
+            cause = (
+                f"it was killed {MOST_KILLS} times in a row after step {trial.first_step}, perhaps for lack of memory"
+            )
+            self._end("failed", TrainerError(cause))
+            return
         try:
             trainer = self._open()
         except InputError as error:
@@ -54,7 +69,7 @@ class TrialRun(Callback):
         self._check_conditions(trainer)
         trainer.loaders.pop("test", None)  # only the winner may see it
         try:
-            with self._console.progress_bar(trainer.timeline.total_steps, self._first_step):
+            with self._console.progress_bar(trainer.timeline.total_steps, trial.first_step):
                 # A kill may have come between the checkpoint of a pruned trial and the note that it is pruned.
                 summary = trainer.train(stop_at_step=0 if self._is_hopeless() else None)
         except DivergedError as error:
@@ -72,7 +87,7 @@ class TrialRun(Callback):
         self._trial.test = trainer.train().metrics.get("test", {})
 
     def on_step(self, trainer: Trainer, step: int) -> None:
-        examples = (step - self._first_step) * trainer.config.data.batch_size * trainer.config.update.accum_steps
+        examples = (step - self._trial.first_step) * trainer.config.data.batch_size * trainer.config.update.accum_steps
         epoch = (step - 1) // trainer.timeline.steps_per_epoch
         self._console.advance(epoch, step, examples / (time.monotonic() - self._started), lambda: self._loss)
 

@@ -39,7 +39,6 @@ class Worker:
                 self._work_on(*claimed)
                 gc.collect()  # the last network's memory is needed for the next
         except SystemExit as stop:
-            log.info("Interrupted. To carry on: --experiment-dir %s --resume", self._folder.path)
             raise Interrupted(exit_status(stop) - 128, self._publish("interrupted")) from None
         except TrainerError as error:
             with suppress(TrainerError):
@@ -95,7 +94,7 @@ class Worker:
                 self._train(trial, run)
         finally:
             if not trial.has_ended:
-                trial.status = "interrupted"
+                trial.status, trial.starts = "interrupted", 0
             # Under the lock, so that no worker reads the trial as unended and then finds it unclaimed.
             with self._folder.locked():
                 try:
@@ -109,10 +108,9 @@ class Worker:
             raise TrainerError(f"{self._failures} trials in a row failed. --resume goes on. The last: {trial.error}")
 
     def _train(self, trial: Trial, run: TrialRun) -> None:
-        is_resumed = trial.curve or trial.status == "interrupted"
+        is_resumed = trial.starts or trial.curve or trial.status == "interrupted"
         log.info("%s  %s%s", trial.name, describe_settings(trial.settings), " (resumed)" if is_resumed else "")
-        trial.status = "running"
-        self._folder.write_trial(trial)
+        run.start()
         self._publish("running")
         run.train()
         if trial.value is None:
