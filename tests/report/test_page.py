@@ -181,7 +181,8 @@ def test_in_a_browser_as_narrow_as_a_phone():
 
 
 def test_abbreviations_are_written_as_the_field_writes_them():
+    writer = report()
     add_records(range(1, 21), miou=0.5, mean_ap=0.5, **{"accuracy/map": 0.5})
-    report().write(summary())
+    writer.write(summary())
     assert {"mIoU", "Mean AP", "Accuracy/map"} <= set(re.findall("<h3>([^<]*)", page()))
     assert "::first-letter" not in page()

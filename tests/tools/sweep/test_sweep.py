@@ -2,6 +2,7 @@ import json
 import shutil
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ import pytest
 
 from tests.support import ROOT, assert_same_end, blobs_file, digest, records, summary
 from trainer.commands.main import main
+from trainer.report.console import Console
 from trainer.tools.sweep import search, worker
 from trainer.tools.sweep.claims import Claim
 from trainer.tools.sweep.folder import SweepFolder
@@ -108,7 +110,7 @@ def test_a_trial_that_is_killed_every_time_fails_and_the_sweep_goes_on(cli, monk
 
     write_trial = SweepFolder.write_trial
 
-    def die(run, trainer, step):
+    def die(run, trainer):
         if trainer.folder.name == "trial-000":
             raise Killed
 
@@ -116,7 +118,7 @@ def test_a_trial_that_is_killed_every_time_fails_and_the_sweep_goes_on(cli, monk
         if trial.status != "interrupted":
             write_trial(folder, trial)
 
-    monkeypatch.setattr(TrialRun, "on_step", die)
+    monkeypatch.setattr(TrialRun, "_check_conditions", die)
     monkeypatch.setattr(SweepFolder, "write_trial", write_unless_dying)
     arguments = [*command("lr: [0.1, 0.01]", 2), "--resume"]
     for _ in range(MOST_KILLS):
@@ -124,6 +126,14 @@ def test_a_trial_that_is_killed_every_time_fails_and_the_sweep_goes_on(cli, monk
             cli(*arguments)
     killed, other = cli(*arguments).json["trials"]
     assert (killed["status"], other["status"]) == ("failed", "finished") and "killed 3 times" in killed["error"]
+
+
+def test_kills_count_only_while_the_trial_gets_no_further(unbroken):
+    shutil.copytree(unbroken, "sweep")
+    folder = SweepFolder(Path("sweep"))
+    trial = replace(folder.read_trials()[0], first_step=0, starts=MOST_KILLS)
+    TrialRun(folder.read_sweep(), trial, folder, Console(quiet=True), lambda: None).start()
+    assert trial.first_step > 0 and folder.read_trials()[0].starts == 1
 
 
 def test_a_warning_about_the_data_is_shown_once_and_logged_by_every_trial(cli):
