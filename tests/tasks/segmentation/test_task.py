@@ -188,3 +188,9 @@ def test_refusals(units, settings, message):
     scenes()
     with pytest.raises(InputError, match=message):
         make(net=Heads(units), data="data", **STEP | settings)
+
+
+def test_the_warm_up_and_the_validations_fit_a_short_run():
+    source = example.settings(Path("data").absolute())["data"]
+    config = Trainer(load_config(data=source, train_steps=8, quiet=True)).config
+    assert (config.schedule.warmup_steps, config.run.epochs_per_val) == (2, 1)

@@ -34,7 +34,10 @@ def training_defaults(config: Config, images: ImageSet) -> dict[str, Any]:
         return defaults
     samples = min(max(_USUAL_EPOCHS * len(images), _FEWEST_SAMPLES), _MOST_SAMPLES)
     epochs = max(math.ceil(samples / len(images)), _FEWEST_EPOCHS)
-    between = math.ceil((config.run.epochs or epochs) / _VALIDATIONS)
+    batch_size = config.data.batch_size if "data.batch_size" in config.given else _BATCH_SIZE
+    steps_per_epoch = math.ceil(len(images) / (batch_size * config.update.accum_steps))
+    steps = config.run.train_steps or (config.run.epochs or epochs) * steps_per_epoch
+    between = math.ceil(steps / steps_per_epoch / _VALIDATIONS)
     defaults |= {
         "data.augment": () if images.scale.prepared else ("resized-crop", "flip", "colour"),
         "data.colour_strength": 0.25,
@@ -44,7 +47,7 @@ def training_defaults(config: Config, images: ImageSet) -> dict[str, Any]:
         "run.save_every_epochs": between,
         "optimizer.lr": 0.002,
         "schedule.name": "cosine",
-        "schedule.warmup_steps": _WARMUP_STEPS,
+        "schedule.warmup_steps": min(_WARMUP_STEPS, steps // 4),
     }
     if network in UNETS:
         defaults["segmentation.crop_size"] = tuple(min(side, _CROP_SIDE) for side in frame)
