@@ -16,7 +16,7 @@ from tests.support import assert_same_end, photos, sequence, weights
 from trainer import InputError, Trainer, build_network, load_config, load_run, mx
 from trainer.tasks.selection import open_task
 from trainer.weights.matching import by_structural_name
-from trainer.weights.published import network_for, weights_file
+from trainer.weights.published import network_for, short_name, weights_file
 
 NETWORK = "cifar_resnet20_v1"
 nn = mx.gluon.nn
@@ -290,3 +290,9 @@ def test_an_export_of_ours_is_scored_as_its_run_was(cli):
     load_run("run").export("mxnet", "ours")
     result = cli("--only-test", "--network", "ours-symbol.json", "--test-dir", "held_out", "--json")
     assert result.json["metrics"]["test"] == pytest.approx(scores, abs=1e-5) and "Assumed" not in result.err
+
+
+def test_a_file_in_the_hub_s_cache_is_logged_by_its_model():
+    path = Path("/home/me/.cache/hub/models--timm--resnet18.a1_in1k/snapshots/491b427b45c9/model.safetensors")
+    assert short_name(path) == "timm/resnet18.a1_in1k (revision 491b427)"
+    assert short_name(Path("mine.params")) == "mine.params"

@@ -8,7 +8,7 @@ from trainer.base.errors import InputError
 from trainer.base.mx import Block
 from trainer.config import Config
 from trainer.weights.matching import Match, match_weights
-from trainer.weights.published import OWN_WEIGHTS, weights_file
+from trainer.weights.published import OWN_WEIGHTS, short_name, weights_file
 from trainer.weights.readers import Arrays, read_weights
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ def whole_or_backbone_weights(
             f"Give the weights of {wanted}, or load what fits with --init-from."
         )
     match.tell_of_guesses(weights.path)
-    log.info("Loaded the backbone from %s", weights.path)
+    log.info("Loaded the backbone from %s", short_name(weights.path))
     return match.arrays
 
 

@@ -16,7 +16,7 @@ from trainer.base.errors import InputError
 from trainer.base.mx import Block, mx
 from trainer.config import Config
 from trainer.weights.matching import match_weights
-from trainer.weights.published import OWN_WEIGHTS
+from trainer.weights.published import OWN_WEIGHTS, short_name
 from trainer.weights.readers import Arrays, Weights, read_weights
 
 log = logging.getLogger(__name__)
@@ -76,9 +76,9 @@ def pretrained_weights(
             "Name all of the network's classes, in its order, with --classes FILE."
         )
     if not match.problems and (config.mode.tests or is_symbol_file(name)):
-        log.info("Loaded %s, with its head", weights.path)
+        log.info("Loaded %s, with its head", short_name(weights.path))
         return match.arrays
-    log.info("Loaded %s, with a new head for %d classes", weights.path, num_outputs)
+    log.info("Loaded %s, with a new head of size %d", short_name(weights.path), num_outputs)
     return match.arrays | {key: named[key].list_data()[0].asnumpy() * _NEW_HEAD_SCALE for key in head}
 
 

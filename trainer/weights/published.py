@@ -120,6 +120,12 @@ def epochs_beside(symbol: Path) -> dict[int | None, Path]:
     return {int(match[1]) if match[1] else None: symbol.with_name(match[0]) for match in in_order}
 
 
+def short_name(path: Path) -> str:
+    """For the log. A path in the hub's cache is longer than a line, so it goes by its model and revision."""
+    match = re.search(r"/models--([^/]+?)--([^/]+)/snapshots/(\w{7})", str(path))
+    return f"{match[1]}/{match[2]} (revision {match[3]})" if match else str(path)
+
+
 def _beside(symbol: Path) -> Path:
     if not (epochs := epochs_beside(symbol)):
         stem = prefix_of(symbol)
