@@ -3,9 +3,11 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,7 @@ from trainer.report.text import label, number, page_label, setting_text
 
 _SUMMARY_KEYS = ("status", "task", "global_step", "metrics", "best")
 _DEFAULTS = Config()
+_LEAST_CELL_WIDTH = 20
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ class Comparison:
         parts = [text.fitted_table([["run", *(f"{name} " for name in header)], *results], text_columns=2)]
         if any(is_best for row in rows for _, is_best in row):
             parts[0] += "\n* the best among the runs with the same data and metric"
-        settings = [["setting", *(run.name for run in self.runs)], *self._settings()]
+        settings = [["setting", *(run.name for run in self.runs)], *_wrapped_cells(self._settings())]
         parts.append(text.fitted_table(settings, len(self.runs) + 1) if settings[1:] else "No setting differs.")
         return "\n\n".join(parts)
 
@@ -180,6 +183,15 @@ class Comparison:
                 title = label(name) if name == "lr" else f"{SPLIT_TITLES[split]} {page_label(name)}"
                 charts.append(chart(title, series, falls=falls(name, self._directions())))
         return charts
+
+
+def _wrapped_cells(rows: list[list[str]]) -> Iterator[Sequence[str]]:
+    """A long value goes on in the lines below, so that the runs can stay side by side."""
+    room = text.output_width() - max((len(row[0]) for row in rows), default=0)
+    for name, *values in rows:
+        width = max(room // len(values) - 2, _LEAST_CELL_WIDTH)
+        cells = (textwrap.wrap(value, width, break_on_hyphens=False) for value in values)
+        yield from zip_longest([name], *cells, fillvalue="")
 
 
 def _runs_in(folder: Path) -> list[Path]:

@@ -107,9 +107,13 @@ def table(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
     )
 
 
+def output_width() -> int:
+    """The columns that a table on standard output may take."""
+    return min(shutil.get_terminal_size((WIDTH, 0)).columns, WIDTH)
+
+
 def fitted_table(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
     """Columns that do not fit the terminal go on in another table below, which repeats the first column."""
-    width = min(shutil.get_terminal_size((WIDTH, 0)).columns, WIDTH)
 
     def part(columns: Sequence[int]) -> str:
         own = [0, *columns]
@@ -117,7 +121,7 @@ def fitted_table(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
 
     groups: list[list[int]] = [[]]
     for column in range(1, len(rows[0])):
-        if groups[-1] and max(map(len, part([*groups[-1], column]).splitlines())) > width:
+        if groups[-1] and max(map(len, part([*groups[-1], column]).splitlines())) > output_width():
             groups.append([])
         groups[-1].append(column)
     return "\n\n".join(map(part, groups))
