@@ -151,11 +151,12 @@ class Console(logging.Handler):
         is_wanted = self._is_new_warning(text) if record.levelno >= logging.WARNING else not self.is_quiet
         if is_wanted and not getattr(record, "file_only", False):
             self._show(wrapped(text, min(self.width, WIDTH)) if self.width < sys.maxsize else text)
-        line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n"
+        now = time.strftime("%Y-%m-%d %H:%M:%S")
+        lines = [f"{now} {line}\n" for line in text.split("\n") if line]
         if self._file:
-            self._write(line)
+            self._write("".join(lines))
         else:
-            self._waiting.append(line)
+            self._waiting += lines
 
     def show(self, text: str) -> None:
         """Put `text` on the console alone, and not into the log."""
