@@ -3,9 +3,11 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from trainer.base.settings import plain
 from trainer.base.user_code import is_reference, split_reference
 from trainer.config import Config
 from trainer.config.saved import read_saved_settings
+from trainer.config.schema import SETTINGS
 from trainer.config.scoring import is_built_in, settings_behind
 from trainer.metrics.directions import Directions, direction_of
 from trainer.report import text
@@ -22,10 +25,11 @@ from trainer.report.page import markup
 from trainer.report.page.charts import Series, chart, key
 from trainer.report.page.history import History
 from trainer.report.page.report import SPLIT_TITLES, best_step, falls
-from trainer.report.text import label, number, setting_text
+from trainer.report.text import label, number, page_label, setting_text
 
 _SUMMARY_KEYS = ("status", "task", "global_step", "metrics", "best")
 _DEFAULTS = Config()
+_LEAST_CELL_WIDTH = 20
 
 
 @dataclass(frozen=True)
@@ -83,11 +87,11 @@ class Comparison:
             [run.name, *(f"{cell}{'*' if is_best else ' '}" for cell, is_best in row)]
             for run, row in zip(self.runs, rows, strict=True)
         ]
-        parts = [text.table([["run", *(f"{name} " for name in header)], *results], text_columns=2)]
+        parts = [text.fitted_table([["run", *(f"{name} " for name in header)], *results], text_columns=2)]
         if any(is_best for row in rows for _, is_best in row):
             parts[0] += "\n* the best among the runs with the same data and metric"
-        settings = [["setting", *(run.name for run in self.runs)], *self._settings()]
-        parts.append(text.table(settings, len(self.runs) + 1) if settings[1:] else "No setting differs.")
+        settings = [["setting", *(run.name for run in self.runs)], *_wrapped_cells(self._settings())]
+        parts.append(text.fitted_table(settings, len(self.runs) + 1) if settings[1:] else "No setting differs.")
         return "\n\n".join(parts)
 
     def as_page(self) -> str:
@@ -154,7 +158,14 @@ class Comparison:
         return cells if rivals else []
 
     def _settings(self) -> list[list[str]]:
-        return [[name, *map(setting_text, values)] for name, values in self.differences().items()]
+        """A run saves no setting that its task does not use. That is no difference from a run with the default."""
+
+        def differs(key: str) -> bool:
+            default = plain(_DEFAULTS[key]) if key in SETTINGS else None
+            first, *others = (run.settings.get(key, default) for run in self.runs)
+            return any(value != first for value in others)
+
+        return [[key, *map(setting_text, values)] for key, values in self.differences().items() if differs(key)]
 
     def _charts(self) -> list[markup.Markup]:
         histories = [History(run.folder / METRICS).update().curves for run in self.runs]
@@ -169,9 +180,18 @@ class Comparison:
                 if (points := curves[name][split].points)
             ]
             if series:
-                title = label(name) if name == "lr" else f"{SPLIT_TITLES[split]} {label(name)}"
+                title = label(name) if name == "lr" else f"{SPLIT_TITLES[split]} {page_label(name)}"
                 charts.append(chart(title, series, falls=falls(name, self._directions())))
         return charts
+
+
+def _wrapped_cells(rows: list[list[str]]) -> Iterator[Sequence[str]]:
+    """A long value goes on in the lines below, so that the runs can stay side by side."""
+    room = text.output_width() - max((len(row[0]) for row in rows), default=0)
+    for name, *values in rows:
+        width = max(room // len(values) - 2, _LEAST_CELL_WIDTH)
+        cells = (textwrap.wrap(value, width, break_on_hyphens=False) for value in values)
+        yield from zip_longest([name], *cells, fillvalue="")
 
 
 def _runs_in(folder: Path) -> list[Path]:

@@ -2,13 +2,19 @@
 
 import math
 import os
+import re
+import shutil
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from trainer.report.console import printable
+from trainer.report.console import WIDTH, printable
 
 _LONGEST_LIST = 20
 _LABELS = {"top5_accuracy": "top-5 accuracy", "step_ms": "ms per step", "lr": "learning rate"}
+_ABBREVIATIONS = {
+    **{word.lower(): word for word in ("AP", "AUC", "BLEU", "F1", "IoU", "MAE", "mAP", "mAP50", "mIoU", "MSE", "RMSE")},
+    "r2": "R²",
+}
 
 
 def number(name: str, value: float) -> str:
@@ -55,6 +61,17 @@ def label(name: str) -> str:
     return _LABELS.get(name, name.replace("_", " "))
 
 
+def page_label(name: str) -> str:
+    """With abbreviations as the field writes them. The console keeps the spelling that --best-metric takes."""
+    metric, slash, head = label(name).partition("/")
+    return re.sub(r"\w+", lambda word: _ABBREVIATIONS.get(word[0], word[0]), metric) + slash + head
+
+
+def capitalised(title: str) -> str:
+    """A first word such as mIoU stays as it is."""
+    return title[0].upper() + title[1:] if re.split("[ /]", title)[0].islower() else title
+
+
 def cell(value: Any) -> str:
     """Any JSON value, on one line."""
     if isinstance(value, list | tuple):
@@ -88,3 +105,23 @@ def table(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
         ).rstrip()
         for row in cells
     )
+
+
+def output_width() -> int:
+    """The columns that a table on standard output may take."""
+    return min(shutil.get_terminal_size((WIDTH, 0)).columns, WIDTH)
+
+
+def fitted_table(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
+    """Columns that do not fit the terminal go on in another table below, which repeats the first column."""
+
+    def part(columns: Sequence[int]) -> str:
+        own = [0, *columns]
+        return table([[row[column] for column in own] for row in rows], sum(column < text_columns for column in own))
+
+    groups: list[list[int]] = [[]]
+    for column in range(1, len(rows[0])):
+        if groups[-1] and max(map(len, part([*groups[-1], column]).splitlines())) > output_width():
+            groups.append([])
+        groups[-1].append(column)
+    return "\n\n".join(map(part, groups))
