@@ -92,7 +92,7 @@ def test_a_wrong_translation_is_caught_even_on_an_example_of_zeros(monkeypatch):
 
 def test_a_missing_library_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(InputError, match=r"gluon-train\[onnx\]"):
+    with pytest.raises(InputError, match=r"pip install .*\[onnx\]"):
         exported(nn.Dense(2), X)
 
 
