@@ -1,10 +1,11 @@
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from pycocotools.mask import iou
 
-from networks.models.detectors.anchor_free import AnchorFree
+from networks.models.detectors.anchor_free import AnchorFree, OnResNet18
 from networks.models.detectors.assignment import Cells
 from networks.models.detectors.detector import Candidates, Objects, Selection
 from tests.support import make
@@ -98,3 +99,18 @@ def test_it_learns_from_pictures_with_and_without_objects_and_is_exported():
     recipe = {"epochs": 40, "epochs_per_val": 40, "lr": 0.02, "image_size": 64, "num_workers": 0}
     assert make("run", data="data", network=f"{__file__}:small", **recipe).train().metrics["test"]["map50"] > 0.8
     assert load_run("run").export("onnx", "model").largest_difference < 1e-3
+
+
+def test_its_higher_min_score_holds_with_and_without_data_and_gives_way_to_the_flag(data, cli):
+    flags = "--image-size", 32, "--num-workers", 0, "--no-tuned", "--set", "network.args.width=4"
+    (network := OnResNet18(width=4)(2)).initialize()
+    network(mx.nd.ones((1, 3, 32, 32)))
+    network.logits.weight.data()[:], network.logits.bias.data()[:] = 0, np.log(0.4 / 0.6)
+    network.save_parameters("mine.params")
+    flags += "--network", "anchor_free_resnet18", "--pretrained", "mine.params", "--json"
+    assert cli(*flags, "--data", data, "--only-test").json["details"]["min_score"] == 0.45
+
+    Path("classes.txt").write_text("blue\nred\n")
+    flags += "--classes", "classes.txt", "--predict", f"{data}/JPEGImages/test0.png"
+    assert "score" not in cli(*flags).json["predictions"][0]
+    assert cli(*flags, "--min-score", 0.3).json["predictions"][0]["score"] == pytest.approx(0.4)

@@ -16,6 +16,8 @@ from trainer.config import Config
 from trainer.tasks.common.annotated import usual_frame
 from trainer.tasks.detection.spec import DEEPER_NETWORK, DEFAULT_NETWORK, DESIGNS
 
+_OURS = DEFAULT_NETWORK, DEEPER_NETWORK
+_MIN_SCORE = 0.45  # their scores estimate an IoU, and a box that overlaps much less than half is wrong
 _FRAME_MULTIPLE = 32
 _FEWEST_PIXELS, _MOST_PIXELS = 256 * 256, 384 * 448
 _SMALL_OBJECT_SIDE = 16  # in the frame: two of the default network's finest cells
@@ -33,6 +35,10 @@ def default_network(config: Config) -> str:
     weights = Path(config.network.pretrained or config.network.init_from or "").name
     named = (name for name in DESIGNS if name in weights)
     return next(named, DEEPER_NETWORK if "resnet50" in weights else DEFAULT_NETWORK)
+
+
+def score_defaults(network: str) -> dict[str, Any]:
+    return {"detection.min_score": _MIN_SCORE} if network in _OURS else {}
 
 
 def default_frame(network: str, images: ImageSet, annotations: Sequence[Boxes]) -> Size:
@@ -70,7 +76,7 @@ def training_defaults(config: Config, network: str, frame: Size, images: ImageSe
     steps = config.run.train_steps or (config.run.epochs or epochs) * steps_per_epoch // config.update.accum_steps
     # Validating or saving after each epoch of a few seconds would take longer than training.
     period = max(1, min(math.ceil(steps / steps_per_epoch / _VALIDATIONS), 1000 // steps_per_epoch))
-    is_ours = network in (DEFAULT_NETWORK, DEEPER_NETWORK)
+    is_ours = network in _OURS
     rate = _RATE if is_ours else _ZOO_RATE
     defaults: dict[str, Any] = {
         "data.augment": ("resized-crop", "flip", *(["colour"] if not images.scale.prepared else [])),

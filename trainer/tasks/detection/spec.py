@@ -13,7 +13,12 @@ class DetectionSettings:
     """Detection"""
 
     min_score: float = setting(
-        0.25, "the lowest score of a predicted box", flag="min-score", least=0, most=1, may_change=True
+        0.25,
+        "the lowest score of a predicted box; the anchor-free networks raise it",
+        flag="min-score",
+        least=0,
+        most=1,
+        may_change=True,
     )
     max_boxes: int = setting(100, "the most boxes in one picture; crowded data raises it", least=1, most=10_000)
     max_overlap: float | None = setting(

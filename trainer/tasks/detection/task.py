@@ -27,8 +27,15 @@ from trainer.metrics.exhibits import Picture, Samples, Scenes
 from trainer.metrics.sums import Sums
 from trainer.tasks.common.annotated import SCENES_SHOWN, AnnotatedTask, class_colour, side_by_side
 from trainer.tasks.common.old_inputs import assumed_inputs
+from trainer.tasks.common.old_model import OldModel
 from trainer.tasks.detection.coco_inputs import predict_listed
-from trainer.tasks.detection.defaults import boxes_needed, default_frame, default_network, training_defaults
+from trainer.tasks.detection.defaults import (
+    boxes_needed,
+    default_frame,
+    default_network,
+    score_defaults,
+    training_defaults,
+)
 from trainer.tasks.detection.drawing import truth_and_found
 from trainer.tasks.detection.export_check import check_export
 from trainer.tasks.detection.scores import Detections, Scores, score
@@ -64,6 +71,9 @@ class Detection(AnnotatedTask[Boxes]):
         self.fitted_to_data(_CATEGORIES_FILE, json.dumps(self._category_ids).encode, "train" in self.data.splits)
         return config
 
+    def open_without_run(self, config: Config, old: OldModel, size: tuple[int, ...] | None) -> None:
+        super().open_without_run(config.with_defaults(score_defaults(old.network)), old, size)
+
     def files_without_run(self, classes: list[str]) -> dict[str, bytes]:
         return {_CATEGORIES_FILE: json.dumps(None).encode()}
 
@@ -79,7 +89,7 @@ class Detection(AnnotatedTask[Boxes]):
         config, annotations = self.config, self.data.annotations_of(images)
         network, size = config.network.name or default_network(config), config.data.image_size
         frame = (size[0], size[1]) if size else default_frame(network, images, annotations)
-        defaults = {"network.name": network, **self.input_defaults(images, frame)}
+        defaults = {"network.name": network, **self.input_defaults(images, frame), **score_defaults(network)}
         if (needed := boxes_needed(annotations)) > DetectionSettings.max_boxes:
             defaults["detection.max_boxes"] = needed
         if not config.mode.tests:
