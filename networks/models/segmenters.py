@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from networks.models.convolutions import normalised_convolution
 from networks.models.zoo import classifier, model_zoo
 from networks.structure import blocks
 from trainer.base import internals
@@ -30,8 +31,8 @@ class Unet(mx.gluon.HybridBlock):
         self.layer1, self.layer2, self.layer3, self.layer4 = resnet.layer1, resnet.layer2, resnet.layer3, resnet.layer4
         with self.name_scope():
             self.laterals, self.blends = nn.HybridSequential(), nn.HybridSequential()
-            self.laterals.add(*(_normalised_convolution(width, 1) for width in _WIDTHS))
-            self.blends.add(*(_normalised_convolution(width, 3) for width in _WIDTHS[1:]))
+            self.laterals.add(*(normalised_convolution(width, 1) for width in _WIDTHS))
+            self.blends.add(*(normalised_convolution(width, 3) for width in _WIDTHS[1:]))
             self.head = nn.Conv2D(classes, 3, padding=1)
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:
@@ -43,12 +44,6 @@ class Unet(mx.gluon.HybridBlock):
         for blend, skip in zip(self.blends, finer, strict=True):
             x = skip + F.contrib.BilinearResize2D(blend(self.relu(x)), skip, mode="like", align_corners=False)
         return self.head(self.relu(x))
-
-
-def _normalised_convolution(channels: int, side: int) -> Block:
-    layers = nn.HybridSequential()
-    layers.add(nn.Conv2D(channels, side, padding=side // 2, use_bias=False), nn.BatchNorm())
-    return layers
 
 
 def unet(name: str, classes: int, arguments: Mapping[str, Any]) -> Block:

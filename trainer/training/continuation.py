@@ -138,7 +138,7 @@ def _say_what_is_assumed(state: TrainingState, task: Task) -> None:
     config = state.config
     keys = [key for key in _RECIPE if config.uses(key) and config[key] != ()]
     if assumed := [key for key in keys if config.origin(key) in ("default", "data")]:
-        flags = (f"--{SETTINGS[key].spec.flag} {','.join(map(str, np.ravel(config[key])))}" for key in assumed)
+        flags = (f"{SETTINGS[key].name} {','.join(map(str, np.ravel(config[key])))}" for key in assumed)
         log.warning(
             "A TensorFlow checkpoint does not hold its recipe. Assumed: %s. If it was another, give those flags.",
             " ".join(flags),

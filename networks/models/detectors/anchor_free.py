@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from networks.models.convolutions import normalised_convolution
 from networks.models.detectors.assignment import STRIDES, USUAL_SIDE, Cells
 from networks.models.detectors.detector import (
     LARGEST_LOG_SIZE,
@@ -109,8 +110,8 @@ def _area(sides: NDArray) -> NDArray:
 
 
 def _convolution(channels: int, side: int) -> Block:
-    layers = nn.HybridSequential()
-    layers.add(nn.Conv2D(channels, side, padding=side // 2, use_bias=False), nn.BatchNorm(), nn.Activation("relu"))
+    layers = normalised_convolution(channels, side)
+    layers.add(nn.Activation("relu"))
     return layers
 
 

@@ -10,6 +10,7 @@ from importlib import resources
 from typing import Any
 
 import trainer
+from trainer.report.text import capitalised
 
 _VOID = ("img", "meta", "link")
 
@@ -38,6 +39,10 @@ def section(title: str, *children: Any, note: str | None = None) -> Markup | Non
 def card(title: str | None, *children: Any, note: str | None = None, wide: bool = False) -> Markup:
     heading = [title and tag("h3", title), note and tag("p", note, class_="note")]
     return tag("div", heading, children, class_="card wide" if wide else "card")
+
+
+def tile(name: str, value: object, remark: str) -> Markup:
+    return tag("div", tag("span", capitalised(name)), tag("strong", value), tag("small", remark), class_="card tile")
 
 
 def grid(*cards: Any, kind: str = "") -> Markup | None:

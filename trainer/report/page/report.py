@@ -18,9 +18,9 @@ from trainer.report.page.cards import finding_cards
 from trainer.report.page.charts import Series, chart
 from trainer.report.page.findings import Finding, Findings
 from trainer.report.page.history import History, Point
-from trainer.report.page.markup import Markup, card, document, folded, grid, section, table, tag
+from trainer.report.page.markup import Markup, card, document, folded, grid, section, table, tag, tile
 from trainer.report.summary import Summary
-from trainer.report.text import capitalised, is_worth_showing, number, page_label, setting_text
+from trainer.report.text import is_worth_showing, number, page_label, setting_text
 
 SPLIT_TITLES = {"train": "training", "val": "validation", "test": "test"}
 
@@ -91,11 +91,6 @@ def _finding_to_show(findings: list[Finding], summary: Summary, best: int | None
 
 
 def _headline(summary: Summary, history: History, best: int | None) -> Markup:
-    def tile(name: str, value: str, remark: str) -> Markup:
-        return tag(
-            "div", tag("span", capitalised(name)), tag("strong", value), tag("small", remark), class_="card tile"
-        )
-
     def figure(name: str, value: float | None) -> str:
         return "-" if value is None else f"{value:.2%}" if "accuracy" in name else number(name, value)
 

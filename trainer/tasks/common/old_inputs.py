@@ -81,9 +81,7 @@ def _listed(values: Any) -> str:
 def assumed_inputs(config: Config, defaults: Mapping[str, Any]) -> list[str]:
     """Those of the `defaults` for a picture's preparation that apply, as flags."""
     keys = ["data.mean", "data.std", *([] if config.data.crop_ratio else ["data.resize"]), "data.image_size"]
-    return [
-        f"--{SETTINGS[key].spec.flag} {_listed(defaults[key])}" for key in keys if key in defaults and not config[key]
-    ]
+    return [f"{SETTINGS[key].name} {_listed(defaults[key])}" for key in keys if key in defaults and not config[key]]
 
 
 def assumptions(

@@ -35,6 +35,6 @@ def refuse_forest_as_start(config: Config) -> None:
         run = run_of(Path(config[key])) if config[key] and config.origin(key) != "saved run" else None
         if run and read_settings(run / CONFIG).get("network.name") == FOREST:
             raise InputError(
-                f"--{SETTINGS[key].spec.flag}: {run} holds a forest, which is fitted in one step "
+                f"{SETTINGS[key].name}: {run} holds a forest, which is fitted in one step "
                 f"and cannot be trained further. {_CURE} To test or use the forest, give its run as --experiment-dir."
             )

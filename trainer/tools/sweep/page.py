@@ -5,7 +5,7 @@ import statistics
 from trainer.base.run_folder import CONFIG, PAGE
 from trainer.report.page.charts import COLOURS, Axis, Series, chart
 from trainer.report.page.history import Point
-from trainer.report.page.markup import Markup, card, document, grid, section, table, tag
+from trainer.report.page.markup import Markup, card, document, grid, section, table, tag, tile
 from trainer.report.text import capitalised, page_label, setting_text
 from trainer.tools.sweep.folder import Trial
 from trainer.tools.sweep.results import Results
@@ -37,11 +37,6 @@ def sweep_page(results: Results, title: str) -> str:
 
 
 def _headline(results: Results) -> Markup:
-    def tile(name: str, value: object, remark: str) -> Markup:
-        return tag(
-            "div", tag("span", capitalised(name)), tag("strong", value), tag("small", remark), class_="card tile"
-        )
-
     metric, tiles = results.sweep.metric, []
     if best := results.best:
         tiles.append(tile(f"validation {page_label(metric)}", results.value_text(best.value), "the best trial's"))
